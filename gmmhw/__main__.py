@@ -1,0 +1,3 @@
+from gmmhw.cli import main
+
+main(prog_name="gmmhw")

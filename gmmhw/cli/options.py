@@ -1,0 +1,99 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from gmmhw.designs.catalogue import Choice
+    from gmmhw.devices.report import RunReport
+
+_HOST_SHARE_WORTH_TELLING = 0.01
+
+
+class OutputFile(click.Path):
+    """A file to write, checked before the work that would be lost."""
+
+    def __init__(self) -> None:
+        super().__init__(dir_okay=False, writable=True, path_type=Path)
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
+        if not Path(value).parent.is_dir():
+            self.fail(f"there is no folder {Path(value).parent}", param, ctx)
+        return super().convert(value, param, ctx)
+
+
+def _all(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def apply(function: Any) -> Any:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+target_options = _all(
+    click.option("--part", help="Size the design for this FPGA, such as LFE5U-85F-8."),
+    click.option("--board", help="Size the design for this board, such as ulx3s-85f."),
+)
+
+run_options = _all(
+    click.option("--device", help="golden, sim, serial://PORT or udp://HOST:PORT.  [GMMHW_DEVICE]"),
+    click.option("--paper", is_flag=True, help="Use the paper's architecture and arithmetic."),
+    target_options,
+    click.option("--report", type=OutputFile(), help="Write the run's report here, as JSON."),
+)
+
+output_folder = click.option(
+    "-o",
+    "--output",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The folder to write to.  [default: build/DESIGN]",
+)
+
+
+def finish_run(report: "RunReport", path: Path | None) -> None:
+    """Save the report if asked to, and say so if the host did more than a trickle."""
+    if report.host_share > _HOST_SHARE_WORTH_TELLING:
+        click.echo(
+            f"Note: the host evaluated {report.host_items:,} of {report.items:,} items "
+            f"({report.host_share:.1%}) in float64, as fixed point could not hold them.",
+            err=True,
+        )
+    if path is not None:
+        report.save(path)
+
+
+def design_command(name: str) -> Callable[[Any], click.Command]:
+    """Make a command that takes DESIGN, then that design's own options in `extra`."""
+    return _all(
+        click.command(
+            name,
+            context_settings={"ignore_unknown_options": True},
+            epilog="DESIGN is em, posterior, pdf, dot, heap, dram-reader, softmax, em-stats or a "
+            "TOML file. Each takes options of its own, such as --dims, --components and --paper; "
+            "--options lists them.",
+        ),
+        click.argument("design"),
+        click.argument("extra", nargs=-1, type=click.UNPROCESSED, metavar="[DESIGN OPTIONS]"),
+        target_options,
+    )
+
+
+def chosen(design: str, extra: tuple[str, ...], part: str | None, board: str | None) -> "Choice":
+    """Parse a design's own options, which its `configure` function declares."""
+    from gmmhw.designs.catalogue import choose, find_design, option_defaults, read_source
+
+    found = find_design(read_source(design)[0])
+    parser = click.Command(design, help=found.summary)
+    for name, default in option_defaults(found).items():
+        kind: dict[str, Any] = {"is_flag": True} if isinstance(default, bool) else {"type": int}
+        note = "[default: chosen to fit]" if default is None else f"[default: {default}]"
+        flag = f"--{name.replace('_', '-')}"
+        parser.params.append(click.Option([flag], default=None, help=note, **kind))
+    parent = click.get_current_context()
+    parsed = parser.make_context(design, list(extra), parent, help_option_names=["--options"])
+    given = parsed.params | {"part": part, "board": board}
+    return choose(design, {name: value for name, value in given.items() if value is not None})

@@ -1,0 +1,64 @@
+"""From a device's name to the port of an engine."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from gmmhw.config.targets import Target, find_part
+from gmmhw.errors import InputError
+
+if TYPE_CHECKING:
+    from gmmhw.devices.port import Port
+    from gmmhw.devices.simulated import Conditions
+
+Config = TypeVar("Config")
+
+
+def find_target(part: str | None, board: str | None) -> Target | None:
+    """What `--part` or `--board` names, or None if neither is given."""
+    if part is not None and board is not None:
+        raise InputError("give a part or a board, not both")
+    if board is not None:
+        raise InputError(f"unknown board {board!r}")
+    return None if part is None else Target(find_part(part))
+
+
+@dataclass(frozen=True)
+class Device:
+    """A checked choice of device. `conditions` applies to `sim` alone."""
+
+    name: str
+    part: str | None = None
+    board: str | None = None
+    conditions: "Conditions | None" = None
+
+    @classmethod
+    def named(cls, name: str | None, part: str | None = None, board: str | None = None) -> "Device":
+        """`None` means `GMMHW_DEVICE`, or else `golden`."""
+        name = name or os.environ.get("GMMHW_DEVICE") or "golden"
+        if name not in ("golden", "sim"):
+            raise InputError(f"unknown device {name!r}; use golden or sim")
+        if find_target(part, board) is not None and name != "sim":
+            raise InputError(f"a part or a board applies to the device sim, not to {name}")
+        return cls(name, part, board)
+
+    @property
+    def is_golden(self) -> bool:
+        return self.name == "golden"
+
+    def connect(
+        self,
+        config_type: type[Config],
+        plan: Callable[[Target | None], Config],
+        engine: Callable[[Config], Any],
+    ) -> "tuple[Port, Config]":
+        """Reach an engine, and say which configuration it has.
+
+        A simulation generates `engine(plan(target))`. A board holds a `config_type` of its own
+        choosing, whose limits the caller must check.
+        """
+        from gmmhw.devices.simulated import SimulatedPort
+
+        config = plan(find_target(self.part, self.board))
+        return SimulatedPort(engine(config), config, self.conditions), config

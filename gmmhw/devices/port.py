@@ -1,0 +1,36 @@
+"""What the host can do to an engine, wherever the engine is."""
+
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
+
+from gmmhw.flow.words import Words
+
+
+class Port(Protocol):
+    @property
+    def memory_bytes(self) -> int:
+        """The size of the DRAM that `upload` fills."""
+
+    def turn(self) -> AbstractContextManager[bool]:
+        """Hold the engine, which others may share, from settings to the last register read.
+
+        Yields True if it is as this client left it. Otherwise write every setting and upload
+        again. Do no slow work on the host inside.
+        """
+
+    def write(self, addresses: Any, words: Any) -> None:
+        """Write registers, in order. Both arguments are numbers or arrays of one shape."""
+
+    def read(self, addresses: Any) -> Words:
+        """Read registers; the result has the shape of `addresses`."""
+
+    def upload(self, address: int, data: Any) -> None:
+        """Copy the bytes of an array into DRAM. `address` is in bytes, a multiple of 64."""
+
+    def run(self, data: Words | None, max_cycles: int) -> Words:
+        """Start a run, feed it `data` (beats, words), and return its results (beats, words).
+
+        `max_cycles` bounds the engine's own work, given input and DRAM that never make it wait.
+        """
+
+    def close(self) -> None: ...

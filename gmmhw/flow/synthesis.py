@@ -1,0 +1,77 @@
+"""Synthesis with Yosys, and place-and-route with nextpnr. Both work on `top.*` in a folder."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from gmmhw.config.targets import Part, Resources
+from gmmhw.errors import InputError
+from gmmhw.flow import tools
+from gmmhw.flow.pinning import pin_multipliers
+from gmmhw.progress import waiting
+
+ROUTING_TIMEOUT = 2 * 3600
+
+# nextpnr does not time the path between a multiplier's own registers. These bound it, in ns by
+# speed grade: nextpnr's delay through a multiplier with no registers.
+_MULTIPLIER_NS = {6: 3.93, 7: 3.50, 8: 3.07}
+
+# What each kind of cell takes. A LUT RAM takes six LUTs' places, and a carry cell two.
+_COSTS = {
+    "luts": {"LUT4": 1, "CCU2C": 2, "TRELLIS_DPR16X4": 6, "SRL16E": 1, "SRLC32E": 1}
+    | {f"LUT{n}": 1 for n in (1, 2, 3, 5, 6)}
+    | {"RAM32M": 4, "RAM64M": 4, "RAM64X1D": 2, "RAM128X1D": 4},
+    "ffs": dict.fromkeys(("TRELLIS_FF", "FDRE", "FDSE", "FDCE", "FDPE"), 1),
+    "dsps": {"MULT18X18D": 1, "DSP48E1": 1},
+    "brams": {"DP16KD": 1, "PDPW16KD": 1, "RAMB18E1": 1, "RAMB36E1": 2},
+}
+_PLACED_AS = {"luts": "TRELLIS_COMB", "ffs": "TRELLIS_FF", "dsps": "MULT18X18D", "brams": "DP16KD"}
+
+
+def synthesise(folder: Path, part: Part, verilog: Sequence[str] = ()) -> dict[str, int]:
+    """Turn `top.il` and any `verilog` files into `top.json`, pinned; return the resource counts."""
+    script = [*(f"read_verilog {name}" for name in verilog), "read_rtlil top.il"]
+    if part.family == "xc7":
+        script.append("synth_xilinx -family xc7 -top top -flatten -noiopad -noclkbuf")
+    else:
+        script += ["synth_ecp5 -top top", "write_json top.json"]
+    with waiting("Synthesising"):
+        tools.yosys([*script, "tee -q -o cells.json stat -json"], folder, "synthesis.log")
+
+    statistics = json.loads((folder / "cells.json").read_text(encoding="utf-8"))
+    cells = Counter(statistics["design"]["num_cells_by_type"])
+    used = {kind: sum(cells[c] * n for c, n in costs.items()) for kind, costs in _COSTS.items()}
+    if part.family == "ecp5":
+        need = Resources(used["luts"], used["dsps"], used["brams"])
+        if not part.resources.holds(need):
+            raise InputError(f"the design needs {need}, but {part.name} has {part.resources}")
+        netlist = json.loads((folder / "top.json").read_text(encoding="utf-8"))
+        pin_multipliers(netlist["modules"]["top"]["cells"], part)
+        (folder / "top.json").write_text(json.dumps(netlist), encoding="utf-8")
+    return used
+
+
+@dataclass(frozen=True)
+class Routed:
+    """Resource counts, and each clock's greatest frequency in MHz by the name of its net."""
+
+    used: dict[str, int]
+    fmax_mhz: dict[str, float]
+
+
+def multiplier_limit_mhz(part: Part) -> float:
+    return 1000 / _MULTIPLIER_NS[part.speed]
+
+
+def route(folder: Path, part: Part, seed: int, options: Sequence[str]) -> Routed:
+    """Place and route `top.json`. `options` gives nextpnr the package, constraints and outputs."""
+    arguments = [f"--{part.device}", "--speed", str(part.speed), "--json", "top.json"]
+    arguments += ["--seed", str(seed), "--timing-allow-fail", "--placer-heap-timingweight", "30"]
+    arguments += ["--report", "timing.json", "--quiet", "--log", "routing.log", *options]
+    with waiting("Placing and routing; a full chip takes ten minutes or more"):
+        tools.run("nextpnr", arguments, folder, ROUTING_TIMEOUT)
+    report = json.loads((folder / "timing.json").read_text(encoding="utf-8"))
+    used = {kind: report["utilization"][cell]["used"] for kind, cell in _PLACED_AS.items()}
+    return Routed(used, {net: clock["achieved"] for net, clock in report["fmax"].items()})

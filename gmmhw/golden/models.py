@@ -1,4 +1,4 @@
-"""Gaussian mixtures in float64: what users bring, and what the integer models are judged against."""
+"""Gaussian mixtures in float64: what users bring, and what integer models are judged against."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,0 +1,133 @@
+"""Kaldi's global GMM files, and the accumulators that `gmm-global-est` updates them from."""
+
+import numpy as np
+
+from gmmhw.errors import InputError
+from gmmhw.formats.kaldi.objects import ObjectReader, ObjectWriter
+from gmmhw.formats.kaldi.streams import Name, naming, open_input, open_output
+from gmmhw.golden.models import DiagonalGmm, Floats, FullGmm, upper_cholesky
+
+MAX_PRECISION_VALUES = 1 << 25
+"""The limit on components x dims x dims in a full model; 2,048 x 60 takes under a quarter."""
+
+_UPDATE_FLAGS = {"m": 1, "v": 2, "w": 4, "t": 8, "a": 15}
+
+
+def read_gmm(name: Name) -> DiagonalGmm | FullGmm:
+    """Read a diagonal or full model, binary or text, from a file or a pipe."""
+    with open_input(name) as stream, naming(name):
+        return _parse(ObjectReader(stream))
+
+
+def read_diagonal_gmm(name: Name) -> DiagonalGmm:
+    model = read_gmm(name)
+    if isinstance(model, FullGmm):
+        raise InputError(f"{name}: this is a full-covariance model, and a diagonal one is needed")
+    return model
+
+
+def read_full_gmm(name: Name) -> FullGmm:
+    model = read_gmm(name)
+    if isinstance(model, DiagonalGmm):
+        raise InputError(f"{name}: this is a diagonal model, and a full-covariance one is needed")
+    return model
+
+
+def write_diagonal_gmm(model: DiagonalGmm, name: Name, *, binary: bool = True) -> None:
+    """Write a model that Kaldi's `gmm-global-*` programs and `gmm-gselect` read."""
+    distances = np.abs(model.means) / np.sqrt(model.variances)
+    if distances.max() > 1e5:
+        k, d = np.unravel_index(distances.argmax(), distances.shape)
+        raise InputError(
+            f"{name}: Kaldi's 32-bit floats cannot hold component {k}, whose mean in dimension "
+            f"{d} is {distances[k, d]:.0e} standard deviations from zero; centre the data first"
+        )
+    with open_output(name) as stream, naming(name):
+        out = ObjectWriter(stream, binary=binary)
+        out.token("<DiagGMM>")
+        out.array("<GCONSTS>", model.log_joint(np.zeros((1, model.dims)))[0])
+        out.array("<WEIGHTS>", model.weights)
+        out.array("<MEANS_INVVARS>", model.means / model.variances)
+        out.array("<INV_VARS>", 1 / model.variances)
+        out.token("</DiagGMM>")
+
+
+def parse_update_flags(letters: str) -> int:
+    """The bits of Kaldi's `--update-flags`: variances need means, and means need weights."""
+    flags = _UPDATE_FLAGS["w"]
+    for letter in letters:
+        if letter not in _UPDATE_FLAGS:
+            raise InputError(f"--update-flags takes letters from 'mvw', not {letters!r}")
+        flags |= _UPDATE_FLAGS[letter]
+    return flags | _UPDATE_FLAGS["m"] if flags & _UPDATE_FLAGS["v"] else flags
+
+
+def write_accumulators(
+    name: Name,
+    occupancy: Floats,
+    sums: Floats,
+    squares: Floats,
+    *,
+    flags: int = 7,
+    binary: bool = True,
+) -> None:
+    """Write what `gmm-global-acc-stats` does: each component's sums of r, r * x and r * x^2."""
+    components, dims = sums.shape
+    absent = np.zeros((0, 0))
+    with open_output(name) as stream, naming(name):
+        out = ObjectWriter(stream, binary=binary)
+        out.token("<GMMACCS> <VECSIZE>")
+        out.integer(dims)
+        out.token("<NUMCOMPONENTS>")
+        out.integer(components)
+        out.token("<FLAGS>")
+        out.integer(flags, "H")
+        out.array("<OCCUPANCY>", occupancy)
+        out.array("<MEANACCS>", sums if flags & _UPDATE_FLAGS["m"] else absent)
+        out.array("<DIAGVARACCS>", squares if flags & _UPDATE_FLAGS["v"] else absent)
+        out.token("</GMMACCS>")
+
+
+def _parse(reader: ObjectReader) -> DiagonalGmm | FullGmm:
+    kind = reader.token()
+    if kind not in ("<DiagGMM>", "<DiagGMMBegin>", "<FullGMM>", "<FullGMMBegin>"):
+        raise InputError(f"not a Kaldi <DiagGMM> or <FullGMM> model: it starts with {kind[:24]!a}")
+    if reader.expect("<GCONSTS>", "<WEIGHTS>") == "<GCONSTS>":
+        reader.vector()  # always recomputed, as Kaldi does
+        reader.expect("<WEIGHTS>")
+    weights = reader.vector()
+    if not len(weights):
+        raise InputError("the model has no components")
+    with np.errstate(all="ignore"):  # the model's own checks name the component at fault
+        return _diagonal(reader, weights) if "Diag" in kind else _full(reader, weights)
+
+
+def _diagonal(reader: ObjectReader, weights: Floats) -> DiagonalGmm:
+    reader.expect("<MEANS_INVVARS>")
+    linear = reader.matrix(len(weights))
+    reader.expect("<INV_VARS>")
+    precisions = reader.matrix(len(weights))
+    reader.expect("</DiagGMM>", "<DiagGMMEnd>")
+    if linear.shape != precisions.shape:
+        raise InputError("the means and the variances differ in dimension")
+    return DiagonalGmm(weights, linear / precisions, 1 / precisions)
+
+
+def _full(reader: ObjectReader, weights: Floats) -> FullGmm:
+    reader.expect("<MEANS_INVCOVARS>")
+    linear = reader.matrix(len(weights))
+    components, dims = linear.shape
+    if components * dims * dims > MAX_PRECISION_VALUES:
+        raise InputError(
+            f"{components:,} full covariances of {dims:,} dimensions are past the limit of "
+            f"{MAX_PRECISION_VALUES:,} values"
+        )
+    reader.expect("<INV_COVARS>")
+    precisions = np.empty((components, dims, dims))
+    rows, columns = np.tril_indices(dims)
+    for precision in precisions:
+        precision[rows, columns] = precision[columns, rows] = reader.lower_triangle(dims)
+    reader.expect("</FullGMM>", "<FullGMMEnd>")
+    upper = upper_cholesky(precisions)
+    means = np.linalg.solve(upper, np.linalg.solve(upper.swapaxes(1, 2), linear[..., None]))
+    return FullGmm(weights, means[..., 0], precisions)

@@ -1,0 +1,62 @@
+"""The DRAM reader on its own."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gmmhw.config.registers import LINE_ADDRESS_BITS, LINE_BYTES
+from gmmhw.config.targets import Target
+from gmmhw.designs.base import Design, Outcome, require_equal
+from gmmhw.devices.simulated import Conditions
+from gmmhw.flow.words import pack
+from gmmhw.gateware.memory.reader import DramReader
+
+_COMMANDS = 200
+_LONGEST_RUN = 40
+
+
+@dataclass(frozen=True)
+class DramReaderConfig:
+    width: int
+    depth: int
+
+
+def _configure(target: Target | None, *, width: int = 128, depth: int = 512) -> DramReaderConfig:
+    config = DramReaderConfig(width, depth)
+    _component(config)  # refuses impossible sizes
+    return config
+
+
+def _component(config: DramReaderConfig) -> DramReader:
+    return DramReader(config.width, config.depth)
+
+
+def _testbench(config: DramReaderConfig, conditions: Conditions) -> Outcome:
+    """Random runs of random lines, empty ones among them, must come back in order."""
+    rng = np.random.default_rng(conditions.seed)
+    with conditions.simulator(_component(config), config) as simulator:
+        memory = simulator.memory.reshape(-1, LINE_BYTES)
+        counts = rng.integers(0, rng.choice([3, _LONGEST_RUN], _COMMANDS))
+        firsts = rng.integers(len(memory) - _LONGEST_RUN, size=_COMMANDS)
+        lines = np.concatenate([np.arange(n) + at for at, n in zip(firsts, counts, strict=True)])
+        memory[lines] = rng.integers(256, size=(len(lines), LINE_BYTES))
+        expected = memory[lines].view("<u4").reshape(-1, config.width // 32)
+        round_trips = len(expected) // config.depth + 1
+        words = simulator.run(
+            {"command": pack([(firsts, LINE_ADDRESS_BITS), (counts, LINE_ADDRESS_BITS)])},
+            {"words": len(expected)},
+            max_cycles=conditions.cycle_limit(len(expected) + 64 * round_trips),
+            gaps=conditions.gaps,
+            stalls=conditions.stalls,
+        )["words"]
+        require_equal("words", words, expected)
+        require_equal("bytes read", simulator.dram_bytes, expected.nbytes)
+        return Outcome(len(words), "words", simulator.cycles)
+
+
+DESIGN = Design(
+    "Streams runs of 64-byte DRAM lines as words, with many reads in flight.",
+    _configure,
+    _component,
+    _testbench,
+)

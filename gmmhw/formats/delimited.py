@@ -120,7 +120,7 @@ def _rows(lines: Iterable[str], delimiter: str, *, strict: bool = True) -> Itera
 
 def _delimiter(lines: list[str]) -> str:
     """Of the delimiters that split most lines, the one that reveals the most numbers."""
-    numbers = {}
+    numbers: dict[str, int] = {}
     for delimiter in "\t;|, ":
         rows = [row.cells for row in _rows(lines, delimiter, strict=False)]
         rows = rows[len(rows) // 2 :]
@@ -132,21 +132,27 @@ def _delimiter(lines: list[str]) -> str:
 
 
 def _first_data_row(sample: list[Row]) -> int:
-    """The first row with a number, or a gap, wherever the later rows have numbers."""
+    """Where the rows start that have numbers, or gaps, in the columns where later rows do.
+
+    A row that has only some of them is faulty data, unless a header comes after it.
+    """
     later = [row.cells for row in sample[len(sample) // 2 :]]
     numeric = {i for cells in later for i, cell in enumerate(cells) if is_number(cell)}
     if not numeric:
         raise InputError("no column of plain numbers was found")
     width = Counter(map(len, later)).most_common(1)[0][0]
+    start = 0
     for index, (_, cells) in enumerate(sample):
         values = [cell.strip() for i, cell in enumerate(cells) if i in numeric]
-        if (
-            any(values)
-            and (len(cells) >= width or all(map(is_number, cells)))
-            and all(is_number(value) or value.lower() in _MISSING for value in values)
-            and not (index == 0 and _numbers_the_columns(cells, later))
+        whole = len(cells) >= width or all(map(is_number, cells))
+        if not whole or (index == 0 and _numbers_the_columns(cells, later)):
+            start = index + 1
+        elif (any(values) or index) and all(
+            is_number(value) or value.lower() in _MISSING for value in values
         ):
-            return index
+            return start
+        elif not any(map(is_number, values)):
+            start = index + 1
     return min(1, len(sample) - 1)
 
 
@@ -177,12 +183,6 @@ def _header(above: Row, body: list[Row], width: int, delimiter: str) -> list[str
     if len(names) < filled:
         raise InputError(
             f"line {above.line} names {len(names)} columns, and the rows below have {filled}"
-        )
-    numbers = [name for name in names if is_number(name)]
-    if numbers and not _numbers_the_columns(names, [row.cells for row in body]):
-        word = next((name for name in names[::-1] if name and not is_number(name)), "")
-        raise InputError(
-            f"line {above.line} is neither a header nor data: it has {numbers[0]!r} and {word!r}"
         )
     return names
 

@@ -46,8 +46,8 @@ def read_table(
     settles whether "." or "," is the decimal mark.
     """
     if isinstance(source, str) and is_rspecifier(source):
-        blocks = (frames for _, frames in read_features(source) if len(frames))
-        return Table(_spool(_choose(blocks, columns, source), source), None)
+        utterances = (frames for _, frames in read_features(source) if len(frames))
+        return Table(_spool(_choose(utterances, columns, source), source), None)
     path = os.fspath(source)
     try:
         if path.lower().endswith(".npy"):

@@ -1,0 +1,59 @@
+"""The dot product, alone."""
+
+import numpy as np
+
+from gmmhw.config.checks import ceil_div
+from gmmhw.config.posterior_blocks import DotConfig
+from gmmhw.config.targets import Target
+from gmmhw.designs.base import Design, Outcome, require_equal
+from gmmhw.devices.simulated import Conditions
+from gmmhw.errors import InputError
+from gmmhw.flow.words import pack
+from gmmhw.gateware.posterior.dot import Dot
+from gmmhw.golden.posterior.blocks import dot
+
+_SUMS = 200
+
+
+def configure(
+    target: Target | None,
+    *,
+    lanes: int = 64,
+    word_bits: int = 18,
+    drop_bits: int = 0,
+    chunks: int = 32,
+) -> DotConfig:
+    config = DotConfig(lanes, word_bits, drop_bits, chunks)
+    needed = lanes * ceil_div(word_bits, 18) ** 2
+    if target is not None and needed > target.room.dsps:
+        raise InputError(f"this needs {needed} multipliers; {target.part.name} has {target.room}")
+    return config
+
+
+def testbench(config: DotConfig, conditions: Conditions) -> Outcome:
+    rng = np.random.default_rng(conditions.seed)
+    least = -1 << (config.word_bits - 1)
+    lengths = rng.integers(1, min(config.chunks, 32), _SUMS, endpoint=True)
+    lengths[:2] = config.chunks
+    ends = np.cumsum(lengths)
+    a, b = rng.integers(least, -least, (2, ends[-1], config.lanes))
+    # The first two sums are the greatest and the least that there can be.
+    a[: ends[1]], b[: ends[0]], b[ends[0] : ends[1]] = least, least, ~least
+    last = np.isin(np.arange(ends[-1]), ends - 1)
+    with conditions.simulator(Dot(config), config) as simulator:
+        words = simulator.run(
+            {"vectors": pack([(a, config.word_bits), (b, config.word_bits), (last, 1)])},
+            {"sums": _SUMS},
+            max_cycles=conditions.cycle_limit(len(a) + 100),
+            gaps=conditions.gaps,
+        )["sums"]
+        pieces = zip(np.split(a, ends[:-1]), np.split(b, ends[:-1]), strict=True)
+        golden = [
+            int(dot(x.ravel(), y.ravel(), config)) % (1 << config.sum_bits) for x, y in pieces
+        ]
+        rtl = [int.from_bytes(row.tobytes(), "little") for row in words]
+        require_equal("sums", np.array(rtl, object), np.array(golden, object))
+        return Outcome(len(a), "vectors", simulator.cycles)
+
+
+DESIGN = Design("Multipliers, an adder tree and an accumulator", configure, Dot, testbench)

@@ -1,0 +1,22 @@
+import pytest
+
+from gmmhw.config.posterior_blocks import DotConfig, HeapConfig
+from gmmhw.designs import dot, heap
+from gmmhw.devices.simulated import Conditions
+from gmmhw.gateware.posterior.dot import dot_latency
+
+ROUGH = [Conditions(seed=1), Conditions(gaps=0.4, stalls=0.6, seed=2)]
+
+
+@pytest.mark.parametrize("conditions", ROUGH)
+@pytest.mark.parametrize("config", [DotConfig(), DotConfig(5, 32, 16, 31)])
+def test_dot_equals_golden(config, conditions):
+    outcome = dot.testbench(config, conditions)
+    if not conditions.gaps:
+        assert outcome.cycles == outcome.items + dot_latency(config)
+
+
+@pytest.mark.parametrize("conditions", ROUGH)
+@pytest.mark.parametrize("config", [HeapConfig(), HeapConfig(7, 32, 5, 16)])
+def test_heap_equals_golden(config, conditions):
+    assert heap.testbench(config, conditions).items > config.components

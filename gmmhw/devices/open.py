@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from gmmhw.config.boards.catalogue import find_board
 from gmmhw.config.targets import Target, find_part
 from gmmhw.errors import InputError
 
@@ -20,7 +21,7 @@ def find_target(part: str | None, board: str | None) -> Target | None:
     if part is not None and board is not None:
         raise InputError("give a part or a board, not both")
     if board is not None:
-        raise InputError(f"unknown board {board!r}")
+        return find_board(board).target
     return None if part is None else Target(find_part(part))
 
 
@@ -37,8 +38,10 @@ class Device:
     def named(cls, name: str | None, part: str | None = None, board: str | None = None) -> "Device":
         """`None` means `GMMHW_DEVICE`, or else `golden`."""
         name = name or os.environ.get("GMMHW_DEVICE") or "golden"
-        if name not in ("golden", "sim"):
-            raise InputError(f"unknown device {name!r}; use golden or sim")
+        if name not in ("golden", "sim") and not name.startswith(("serial://", "udp://")):
+            raise InputError(
+                f"unknown device {name!r}; use golden, sim, serial://PORT or udp://HOST:PORT"
+            )
         if find_target(part, board) is not None and name != "sim":
             raise InputError(f"a part or a board applies to the device sim, not to {name}")
         return cls(name, part, board)
@@ -58,7 +61,13 @@ class Device:
         A simulation generates `engine(plan(target))`. A board holds a `config_type` of its own
         choosing, whose limits the caller must check.
         """
+        if self.name != "sim":
+            from gmmhw.devices.remote.port import connect
+
+            return connect(self.name, config_type)
+
         from gmmhw.devices.simulated import SimulatedPort
 
+        board = None if self.board is None else find_board(self.board)
         config = plan(find_target(self.part, self.board))
-        return SimulatedPort(engine(config), config, self.conditions), config
+        return SimulatedPort(engine(config), config, self.conditions, board), config

@@ -2,18 +2,20 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from amaranth.lib import wiring
 
+from gmmhw.config.boards.board import Board
 from gmmhw.config.registers import ADDRESS_BITS, CONTROL, LINE_BYTES
 from gmmhw.flow.simulator import Dram, Simulator
 from gmmhw.flow.words import Words
 
 _BUS_LATENCY_LIMIT = 10_000
+_SLOWEST_BOARD_DRAM = Dram(latency=100, bytes_per_cycle=1)  # sets the cycle limit only
 
 
 @dataclass(frozen=True)
@@ -37,13 +39,28 @@ class Conditions:
 
 
 class SimulatedPort:
-    """The `Port` of `engine`, which `config` generated."""
+    """The `Port` of `engine`, which `config` generated.
+
+    With a `board`, its DRAM controller serves the engine, at the ratio of the two clocks.
+    """
 
     def __init__(
-        self, engine: wiring.Component, config: object, conditions: Conditions | None = None
+        self,
+        engine: wiring.Component,
+        config: object,
+        conditions: Conditions | None = None,
+        board: Board | None = None,
     ) -> None:
         self._conditions = conditions or Conditions()
-        self.simulator = self._conditions.simulator(engine, config)
+        if board is None or "memory" not in engine.signature.members:
+            self.simulator = self._conditions.simulator(engine, config)
+        else:
+            from gmmhw.flow.boards.virtual import simulate_with_dram
+
+            self.simulator = simulate_with_dram(
+                engine, config, board, vcd=self._conditions.vcd, seed=self._conditions.seed
+            )
+            self._conditions = replace(self._conditions, dram=_SLOWEST_BOARD_DRAM)
         self._used = False
 
     @property

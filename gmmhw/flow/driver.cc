@@ -1,5 +1,6 @@
 // The cycle loop of every compiled simulation. It feeds and drains streams from whole arrays and
 // plays DRAM; simulator.py mirrors the structures. `ports.h` lists the design's ports.
+// With SYSTEM_CLOCK the design has a second clock, and each clock rises on a share of the steps.
 
 #include <deque>
 #include <fstream>
@@ -16,7 +17,7 @@ struct Channel {
   word *buffer;
   int64_t words, moved, wanted;
   double idle; // the chance of a gap at a source, or of a stall at a sink
-  int64_t is_source;
+  int64_t is_source, clock;
 };
 
 struct Dram {
@@ -25,6 +26,12 @@ struct Dram {
   int64_t lines, words, latency;
   double words_per_cycle, idle;
   int64_t lines_read, bad_reads;
+};
+
+// A synchronous RAM on the system clock, which holds the contents of a modelled DRAM chip.
+struct Store {
+  word *address, *write, *write_data, *read_data, *contents;
+  int64_t words;
 };
 
 template <size_t N> static word *chunks(cxxrtl::value<N> &port) { return port.data; }
@@ -40,6 +47,38 @@ struct Simulation {
   std::deque<Read> reads;
   int64_t sent = 0; // words of the oldest line
   double credit = 0;
+
+#ifdef SYSTEM_CLOCK
+  double rates[2] = {1, 1}, phases[2] = {0, 0};
+  bool edges[2];
+  Store store;
+
+  bool rises(int64_t clock) { return edges[clock]; }
+
+  void schedule() {
+    for (int i = 0; i < 2; i++) phases[i] += rates[i], phases[i] -= edges[i] = phases[i] >= 1;
+  }
+
+  void lower_clocks() { top.p_clk.data[0] = top.p_system__clk.data[0] = 0; }
+
+  void raise_clocks() {
+    top.prev_p_clk.data[0] = top.prev_p_system__clk.data[0] = 0;
+    top.p_clk.data[0] = edges[0], top.p_system__clk.data[0] = edges[1];
+  }
+
+  void serve_store() {
+    if (!edges[1]) return;
+    word *cell = store.contents + int64_t(*store.address) * store.words;
+    if (*store.write) std::copy_n(store.write_data, store.words, cell);
+    std::copy_n(cell, store.words, store.read_data);
+  }
+#else
+  bool rises(int64_t) { return true; }
+  void schedule() {}
+  void lower_clocks() { top.p_clk.data[0] = 0; }
+  void raise_clocks() { top.prev_p_clk.data[0] = 0, top.p_clk.data[0] = 1; }
+  void serve_store() {}
+#endif
 
 #ifdef TRACE
   cxxrtl::debug_items items;
@@ -102,10 +141,10 @@ struct Simulation {
 
   // After this, outputs still show the cycle that is ending; `commit` ends it.
   void rising_edge() {
-    top.p_clk.data[0] = 0;
+    lower_clocks();
     if (!one_pass) top.step();
     trace(10 * now);
-    top.prev_p_clk.data[0] = 0, top.p_clk.data[0] = 1;
+    raise_clocks();
     top.eval();
   }
 };
@@ -136,7 +175,15 @@ EXPORT word *port(Simulation *s, int64_t index) {
   return all[index];
 }
 
-EXPORT void settle(Simulation *s) { s->top.p_clk.data[0] = 0, s->top.step(); }
+EXPORT void settle(Simulation *s) { s->lower_clocks(), s->top.step(); }
+
+#ifdef SYSTEM_CLOCK
+EXPORT void set_rates(Simulation *s, double sync, double system) {
+  s->rates[0] = sync, s->rates[1] = system;
+}
+
+EXPORT void set_store(Simulation *s, Store *store) { s->store = *store; }
+#endif
 
 EXPORT void forget_reads(Simulation *s) { s->reads.clear(), s->sent = 0; }
 
@@ -145,15 +192,17 @@ EXPORT void forget_reads(Simulation *s) { s->reads.clear(), s->sent = 0; }
 EXPORT int64_t advance(Simulation *s, Channel *channels, int64_t count, Dram *dram, word *busy,
                        int64_t limit) {
   for (int64_t cycle = 1; cycle <= limit; cycle++) {
+    s->schedule();
     for (int64_t i = 0; i < count; i++) s->drive(channels[i]);
     if (dram) s->drive(*dram);
     s->rising_edge();
     bool over = !(busy && *busy);
     for (int64_t i = 0; i < count; i++) {
-      s->sample(channels[i]);
+      if (s->rises(channels[i].clock)) s->sample(channels[i]);
       over &= channels[i].moved >= channels[i].wanted;
     }
     if (dram) s->sample(*dram);
+    s->serve_store();
     s->top.commit();
     s->trace(10 * s->now++ + 5);
     if (over) return cycle;

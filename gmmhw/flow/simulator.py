@@ -26,7 +26,7 @@ class _Channel(ctypes.Structure):
         *((name, c_void_p) for name in ("valid", "ready", "payload", "buffer")),
         *((name, c_int64) for name in ("words", "moved", "wanted")),
         ("idle", c_double),
-        ("is_source", c_int64),
+        *((name, c_int64) for name in ("is_source", "clock")),
     )
 
 
@@ -60,6 +60,8 @@ class Simulator:
     Ports go by flat names (`data_valid`), and streams by their prefix (`data`). `key` is as for
     `compiled`. `memory` holds the bytes behind the component's `memory` port, if it has one.
     """
+
+    _stream_clock = 0  # which of the driver's clocks the streams follow
 
     def __init__(
         self,
@@ -170,7 +172,13 @@ class Simulator:
             pins = [self._address.get(f"{name}_{pin}") for pin in ("valid", "ready", "payload")]
             pace = (gaps, True) if name in sources else (stalls, False)
             channels[i] = _Channel(
-                *pins, buffer.ctypes.data, buffer.shape[1], 0, wanted[name], *pace
+                *pins,
+                buffer.ctypes.data,
+                buffer.shape[1],
+                0,
+                wanted[name],
+                *pace,
+                self._stream_clock,
             )
 
         taken: dict[str, list[Words]] = {name: [] for name in sinks}

@@ -1,0 +1,24 @@
+"""LambdaConcept's ECPIX-5."""
+
+from gmmhw.config.boards.board import Board, Dram
+from gmmhw.config.protocol import Buffers
+from gmmhw.config.targets import Resources
+
+BOARDS = [
+    Board(
+        name="ecpix5-85f",
+        platform="amaranth_boards.ecpix5:ECPIX585Platform",
+        part="LFE5U-85F-8",
+        system_mhz=75,
+        engine_mhz=160,
+        dram=Dram("ddr3", "MT41K256M16", size=512 << 20, refresh_ns=260),
+        buffers=Buffers(udp=1024, data=2048, results=1024),
+        lights=("rgb_led#0.g", "rgb_led#1.g", "rgb_led#2.b", "rgb_led#3.r"),
+        loader="ecpix5",
+        shell=Resources(luts=12_000, brams=12),
+        rgmii_rx_delay_ns=0,
+        pin_attributes={
+            "eth_rgmii.rx_data": {"PULLMODE": "UP"}
+        },  # straps: RGMII, advertising every speed
+    )
+]

@@ -1,0 +1,144 @@
+"""The `Port` of an engine on a board, real or served."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib.metadata import version
+from typing import Any, TypeVar
+
+import numpy as np
+
+from gmmhw.config.identity import Identity
+from gmmhw.config.protocol import DIRECTORY_BYTES, IDENTITY_WORDS, Op, Space, Status
+from gmmhw.devices.remote import uploads
+from gmmhw.devices.remote.channel import Channel
+from gmmhw.devices.remote.dram import DramStarter
+from gmmhw.devices.remote.packets import Reply
+from gmmhw.devices.remote.streaming import Run
+from gmmhw.devices.remote.transports import LinkError, Transport, open_transport
+from gmmhw.errors import GmmhwError, InputError
+from gmmhw.flow.words import Words
+from gmmhw.progress import log
+
+Config = TypeVar("Config")
+
+_ASK_AGAIN_SECONDS = 0.01
+_WAIT_WORTH_TELLING = 10.0
+
+
+class RemotePort:
+    """Every method but `close` belongs inside a `turn`."""
+
+    def __init__(self, transport: Transport) -> None:
+        self.channel = Channel(transport)
+        with transport.exclusive():
+            self.identity = self._identify()
+        self.channel.buffer_words = self.identity.buffers[transport.kind]
+        self._last_session = 0  # of the last turn, if it ended well
+        self._give_way_until = 0.0
+
+    def _identify(self) -> Identity:
+        count = int(self.channel.read(Space.IDENTITY, 0, 1)[0]) % IDENTITY_WORDS
+        return Identity.from_bytes(self.channel.read(Space.IDENTITY, 1, count).tobytes())
+
+    @property
+    def memory_bytes(self) -> int:
+        return self.identity.dram["bytes"] - DIRECTORY_BYTES
+
+    @contextmanager
+    def turn(self) -> Iterator[bool]:
+        channel = self.channel
+        time.sleep(max(self._give_way_until - time.monotonic(), 0))
+        with channel.transport.exclusive():
+            kept = bool(self._acquire().kept)
+            self._last_session = 0
+            try:
+                if not kept:
+                    self._prepare()
+                yield kept
+            except LinkError:
+                raise
+            except BaseException:
+                with suppress(LinkError):
+                    self._release()
+                raise
+            self._release()
+            self._last_session = channel.session
+
+    def _acquire(self) -> Reply:
+        self.channel.new_session()
+        tell_at = time.monotonic() + _WAIT_WORTH_TELLING
+        while (reply := self.channel.acquire(self._last_session)).status == Status.TAKEN:
+            if time.monotonic() > tell_at:
+                log.info(
+                    "Waiting for another client to finish with %s", self.channel.transport.name
+                )
+                tell_at = float("inf")
+            time.sleep(_ASK_AGAIN_SECONDS)
+        return reply
+
+    def _release(self) -> None:
+        self.channel.flush()
+        if self.channel.call(Op.RELEASE).wanted:
+            self._give_way_until = time.monotonic() + 3 * _ASK_AGAIN_SECONDS
+
+    def _prepare(self) -> None:
+        """Since the last turn, anything may have happened: even a new bitstream."""
+        if self._identify() != self.identity:
+            raise GmmhwError(
+                f"{self.channel.transport.name} has been given another design; start again"
+            )
+        self.channel.call(Op.RESET)
+        self.channel.counters = dict.fromkeys(self.channel.counters, 0)
+        DramStarter(self.channel, self.identity.dram).ensure_started()
+
+    def write(self, addresses: Any, words: Any) -> None:
+        addresses, words = (
+            a.ravel() for a in np.broadcast_arrays(addresses, np.asarray(words, np.int64))
+        )
+        for start, end in _consecutive(addresses):
+            self.channel.write(Space.REGISTERS, int(addresses[start]), words[start:end])
+
+    def read(self, addresses: Any) -> Words:
+        flat, requests = np.ravel(addresses), []
+        for start, end in _consecutive(flat):
+            requests += self.channel.post_reads(Space.REGISTERS, int(flat[start]), end - start)
+        return self.channel.collect(requests).reshape(np.shape(addresses))
+
+    def upload(self, address: int, data: Any) -> None:
+        uploads.upload(self.channel, self.memory_bytes, address, data)
+
+    def run(self, data: Words | None, max_cycles: int) -> Words:
+        words = np.ravel(np.zeros(0, np.uint32) if data is None else data)
+        results = Run(self.channel, words, self.identity.buffers["data"], max_cycles).complete()
+        return results.reshape(-1, self.identity.result_words)
+
+    def close(self) -> None:
+        self.channel.transport.close()
+
+
+def _consecutive(addresses: Any) -> list[tuple[int, int]]:
+    """Where each run of consecutive addresses starts and ends."""
+    starts = np.flatnonzero(np.diff(addresses.astype(np.int64), prepend=-2) != 1).tolist()
+    return list(zip(starts, [*starts[1:], len(addresses)], strict=False))
+
+
+def connect(name: str, config_type: type[Config]) -> tuple[RemotePort, Config]:
+    """Reach the board at `name`, and refuse it unless it holds a `config_type` of this version."""
+    transport = open_transport(name)
+    try:
+        port = RemotePort(transport)
+        held, ours = port.identity, version("gmmhw")
+        if held.version != ours:
+            raise InputError(
+                f"{name} was built by gmmhw {held.version}, and this is {ours}; build it again"
+            )
+        if held.engine != config_type.__name__:
+            found, needed = (n.removesuffix("Config") for n in (held.engine, config_type.__name__))
+            raise InputError(
+                f"{name} holds the {found} engine, and this job needs the {needed} engine"
+            )
+        return port, config_type(**held.config)
+    except BaseException:
+        transport.close()
+        raise

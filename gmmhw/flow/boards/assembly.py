@@ -1,0 +1,33 @@
+"""What real and virtual boards share: an engine inside a shell that describes it."""
+
+from dataclasses import asdict
+from importlib.metadata import version
+from typing import Any
+
+from amaranth.lib import wiring
+
+from gmmhw.config.boards.board import Board
+from gmmhw.config.identity import Identity
+from gmmhw.errors import InputError
+from gmmhw.flow.boards.dram_core import DramCore
+from gmmhw.gateware.link.shell import Shell
+
+
+def require_engine(component: wiring.Component) -> None:
+    if not {"request", "reply", "data", "results", "busy"} <= set(component.signature.members):
+        raise InputError(
+            "only an engine, em or posterior, goes on a board; build a block with --part"
+        )
+
+
+def make_shell(engine: wiring.Component, config: Any, board: Board, dram: DramCore) -> Shell:
+    identity = Identity(
+        version("gmmhw"),
+        board.name,
+        type(config).__name__,
+        asdict(config),
+        len(engine.results.payload) // 32,
+        asdict(board.buffers),
+        dram.description,
+    )
+    return Shell(engine, identity.to_words(), board.buffers, board.dram.beat_bits)

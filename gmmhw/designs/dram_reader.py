@@ -9,7 +9,7 @@ from gmmhw.config.targets import Target
 from gmmhw.designs.base import Design, Outcome, require_equal
 from gmmhw.devices.simulated import Conditions
 from gmmhw.flow.words import pack
-from gmmhw.gateware.memory.reader import DramReader
+from gmmhw.gateware.memory.reader import DramReader, check_sizes
 
 _COMMANDS = 200
 _LONGEST_RUN = 40
@@ -22,9 +22,8 @@ class DramReaderConfig:
 
 
 def _configure(target: Target | None, *, width: int = 128, depth: int = 512) -> DramReaderConfig:
-    config = DramReaderConfig(width, depth)
-    _component(config)  # refuses impossible sizes
-    return config
+    check_sizes(width, depth)
+    return DramReaderConfig(width, depth)
 
 
 def _component(config: DramReaderConfig) -> DramReader:

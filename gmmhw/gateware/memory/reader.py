@@ -9,11 +9,20 @@ from amaranth.lib.wiring import In, Out
 from gmmhw.config.blockram import MAX_DEPTH
 from gmmhw.config.checks import require_range
 from gmmhw.config.registers import LINE_ADDRESS_BITS
+from gmmhw.errors import InputError
 from gmmhw.gateware.arith.fifo import Fifo
 from gmmhw.gateware.arith.pipeline import delay, register
 from gmmhw.gateware.ports import MemoryPort
 
 ReadCommand = data.StructLayout({"line": LINE_ADDRESS_BITS, "count": LINE_ADDRESS_BITS})
+
+
+def check_sizes(width: int, depth: int) -> None:
+    """Refuse a word that DRAM cannot give, or a queue that cannot hold two lines."""
+    least = max(4, 2 * MemoryPort(width).words_per_line)
+    require_range("the reader's depth", depth, least, MAX_DEPTH)
+    if depth & (depth - 1):
+        raise InputError(f"the reader's depth must be a power of two, not {depth}")
 
 
 class DramReader(wiring.Component):
@@ -33,9 +42,8 @@ class DramReader(wiring.Component):
 
     def __init__(self, width: int, depth: int = 512) -> None:
         port = MemoryPort(width)
-        require_range("the reader's depth", depth, max(4, 2 * port.words_per_line), MAX_DEPTH)
-        self._queue = Fifo(unsigned(width), depth, margin=0)
-        self._depth, self._words_per_line = depth, port.words_per_line
+        check_sizes(width, depth)
+        self._width, self._depth, self._words_per_line = width, depth, port.words_per_line
         super().__init__(
             {
                 "command": In(stream.Signature(ReadCommand)),
@@ -46,7 +54,7 @@ class DramReader(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.queue = queue = self._queue
+        m.submodules.queue = queue = Fifo(unsigned(self._width), self._depth, margin=0)
         response = self.memory.response
         m.d.comb += [
             response.ready.eq(1),

@@ -16,7 +16,9 @@ def parts():
 
 
 def scipy_log_joint(means, covariances, x):
-    densities = [multivariate_normal(m, c).logpdf(x) for m, c in zip(means, covariances, strict=True)]
+    densities = [
+        multivariate_normal(m, c).logpdf(x) for m, c in zip(means, covariances, strict=True)
+    ]
     return np.log(WEIGHTS) + np.stack(densities, axis=1)
 
 

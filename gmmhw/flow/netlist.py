@@ -40,6 +40,12 @@ def to_verilog(component: wiring.Component, name: str) -> str:
             "flatten -noscopeinfo",
             "hierarchy -auto-top",
         ]
-        script += ["opt -nodffe -nosdff -purge", "wreduce", "opt_clean -purge", "memory_collect"]
+        script += [
+            "opt_clean",
+            "opt -nodffe -nosdff -purge",
+            "wreduce",
+            "opt_clean -purge",
+            "memory_collect",
+        ]
         yosys([*script, "write_verilog -noattr design.v"], folder)
         return (folder / "design.v").read_text(encoding="utf-8")

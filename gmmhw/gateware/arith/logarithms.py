@@ -20,9 +20,13 @@ class Exp2(wiring.Component):
 
     def __init__(self, fmt: LogFormat, octave_bits: int, guard_bits: int = 0) -> None:
         self._fmt, self._guard_bits = fmt, guard_bits
-        self.latency = READ_LATENCY + ceil_div(octave_bits, 2)
+        self.latency = self.latency_of(octave_bits)
         value_bits = fmt.value_bits + guard_bits + 1
         super().__init__({"x": In(octave_bits + fmt.fraction_bits), "value": Out(value_bits)})
+
+    @staticmethod
+    def latency_of(octave_bits: int) -> int:
+        return READ_LATENCY + ceil_div(octave_bits, 2)
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import ClockSignal, Instance, Module, Signal, Value
+from amaranth import Cat, ClockSignal, Instance, Module, Signal, Value, unsigned
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -26,6 +26,11 @@ def register(m: Module, value: Any, name: str = "stage", *, reset: bool = False)
 def delay(m: Module, value: Any, cycles: int, name: str = "delayed", *, reset: bool = False) -> Any:
     if cycles < 0:
         raise ValueError(f"cannot delay by {cycles} cycles")
+    if cycles > 1 and isinstance(value, Value) and value.shape() == unsigned(1):
+        # One vector simulates much faster than as many single bits.
+        history = Signal(cycles, name=name, reset_less=not reset)
+        m.d.sync += history.eq(Cat(value, history[:-1]))
+        return history[-1]
     for _ in range(cycles):
         value = register(m, value, name, reset=reset)
     return value

@@ -1,0 +1,75 @@
+"""A Gaussian's density in the log domain."""
+
+from typing import Any
+
+from amaranth import Cat, Module
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+
+from gmmhw.config.em import formats
+from gmmhw.config.em.engine import EmConfig
+from gmmhw.gateware.arith.multiplier import MULTIPLY_LATENCY, Place, multiply
+from gmmhw.gateware.arith.pipeline import delay, register
+from gmmhw.gateware.arith.tree import adder_tree, tree_levels
+from gmmhw.gateware.em.layouts import Difference, Input, LaneParameters, cost_layout
+from gmmhw.gateware.em.standardiser import Standardiser
+
+LANE_SLOTS = 8
+
+
+def lane_place(chain: int, dim: int, position: int) -> Place:
+    """A lane's multipliers sit together, and a component's lanes form a chain."""
+    return Place(chain, LANE_SLOTS * dim + position)
+
+
+class Density(wiring.Component):
+    """`cost = seed + sum(u^2)` over the lanes of one component.
+
+    The seed is the component's constant, or the cost of its earlier dimensions. It is taken
+    `seed_time` cycles after `x`. One cost a cycle, after `latency`; `differences` come out after
+    `Standardiser.difference_latency`.
+    """
+
+    seed_time = Standardiser.latency + MULTIPLY_LATENCY
+
+    def __init__(self, config: EmConfig, chain: int) -> None:
+        self._chain, dims = chain, config.lane_dims
+        self.latency = self.latency_of(config)
+        super().__init__(
+            {
+                "x": In(data.ArrayLayout(Input, dims)),
+                "parameters": In(data.ArrayLayout(LaneParameters, dims)),
+                "seed": In(cost_layout(config)),
+                "differences": Out(data.ArrayLayout(Difference, dims)),
+                "cost": Out(cost_layout(config)),
+            }
+        )
+
+    @classmethod
+    def latency_of(cls, config: EmConfig) -> int:
+        return cls.seed_time + tree_levels(config.lane_dims + 1)
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        squares, saturations = [], []
+        for dim in range(len(self.x)):
+            m.submodules[f"lane{dim}"] = lane = Standardiser(lane_place(self._chain, dim, 0))
+            m.d.comb += [
+                lane.x.eq(self.x[dim]),
+                lane.parameters.eq(self.parameters[dim]),
+                self.differences[dim].eq(lane.difference),
+            ]
+            place = lane_place(self._chain, dim, 1)
+            square = multiply(m, lane.u, lane.u, place, drop=formats.SQUARE_DROP)
+            squares.append(square[: formats.SQUARE_BITS])
+            saturations.append(register(m, lane.saturated))
+
+        levels = self.latency - self.seed_time
+        wait = self.seed_time - Standardiser.difference_latency - 1
+        saturated = delay(m, Cat(saturations).any(), wait) | self.seed.saturated
+        m.d.comb += [
+            self.cost.value.eq(adder_tree(m, [*squares, self.seed.value])),
+            self.cost.masked.eq(delay(m, self.seed.masked, levels)),
+            self.cost.saturated.eq(delay(m, saturated, levels)),
+        ]
+        return m

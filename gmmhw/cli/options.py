@@ -1,6 +1,6 @@
 """Options that several commands share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -46,12 +46,30 @@ run_options = _all(
     click.option("--report", type=OutputFile(), help="Write the run's report here, as JSON."),
 )
 
+table_options = _all(
+    click.option(
+        "--columns",
+        callback=lambda _context, _option, text: None if text is None else text.split(","),
+        help="The columns to use, by name or by position from 1, with commas between.",
+    ),
+    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if in doubt."),
+)
+
 output_folder = click.option(
     "-o",
     "--output",
     type=click.Path(file_okay=False, path_type=Path),
     help="The folder to write to.  [default: build/DESIGN]",
 )
+
+
+def refuse_overwriting(inputs: Iterable[str], outputs: Iterable[Path | None]) -> None:
+    """Refuse an output that is also an input, or another output."""
+    taken = {Path(name).resolve() for name in inputs}
+    for path in filter(None, outputs):
+        if path.resolve() in taken and (path.is_file() or not path.exists()):
+            raise click.UsageError(f"{path} is named twice, and would be overwritten")
+        taken.add(path.resolve())
 
 
 def finish_run(report: "RunReport", path: Path | None) -> None:

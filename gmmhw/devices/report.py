@@ -27,5 +27,14 @@ class RunReport:
     def add_cycles(self, cycles: int) -> None:
         self.cycles = (self.cycles or 0) + int(cycles)
 
+    def __add__(self, other: "RunReport") -> "RunReport":
+        return RunReport(
+            self.device,
+            self.items + other.items,
+            self.host_items + other.host_items,
+            None if self.cycles is None else self.cycles + (other.cycles or 0),
+            self.dram_bytes + other.dram_bytes,
+        )
+
     def save(self, path: str | Path) -> None:
         write_text(path, json.dumps(asdict(self), indent=2) + "\n")

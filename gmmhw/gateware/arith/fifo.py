@@ -61,3 +61,17 @@ class Fifo(wiring.Component):
             self.empty.eq(spare[-1] & ~fetched & ~self.pop.valid),
         ]
         return m
+
+
+def queue_behind(m: Module, source: Any, value: Any, latency: int, sink: Any) -> None:
+    """Give back-pressure to a pipeline that makes `value` of `source`'s payload in `latency`.
+
+    `source` and `sink` are the enclosing component's own streams.
+    """
+    m.submodules += (queue := Fifo(sink.payload.shape(), 512, latency + 1))
+    m.d.comb += [
+        source.ready.eq(queue.room),
+        queue.push.valid.eq(delay(m, source.valid & source.ready, latency, reset=True)),
+        queue.push.payload.eq(value),
+    ]
+    wiring.connect(m, queue.pop, wiring.flipped(sink))

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Module, Mux, Signal, unsigned
+from amaranth import Cat, Module, Mux, Signal, unsigned
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -16,6 +16,19 @@ def step_layout(config: EmConfig) -> data.StructLayout:
     flags = ("valid", "first_component", "last_component", "first_chunk", "last_chunk")
     indices = {"index": bits_for_count(config.steps), "component": range(config.components)}
     return data.StructLayout(indices | dict.fromkeys(flags, 1))
+
+
+def _count(m: Module, limit: Any, move: Any) -> tuple[Any, Any, Any]:
+    """A count from 0 to `limit` and round, with flags for its ends that are found a move ahead."""
+    count, first, at_end = Signal(len(limit)), Signal(init=1), Signal()
+    last, before_last = at_end | register(m, limit == 0), register(m, limit - 1)
+    with m.If(move):
+        m.d.sync += [
+            count.eq(Mux(last, 0, count + 1)),
+            first.eq(last),
+            at_end.eq(~last & (count == before_last)),
+        ]
+    return count, first, last
 
 
 class Walker(wiring.Component):
@@ -34,21 +47,15 @@ class Walker(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         step, settings = self.step, self.settings
-        chunk = Signal.like(settings.last_chunk)
-        # Each flag is worked out a step ahead, from one less than its limit.
-        for count, limit, first, last, move in (
-            (step.component, settings.last_component, step.first_component, step.last_component, step.valid),
-            (chunk, settings.last_chunk, step.first_chunk, step.last_chunk, step.valid & step.last_component),
-        ):  # fmt: skip
-            single, before_last = register(m, limit == 0), register(m, limit - 1)
-            at_start, at_end = Signal(init=1), Signal()
-            m.d.comb += [first.eq(at_start), last.eq(at_end | single)]
-            with m.If(move):
-                m.d.sync += [
-                    count.eq(Mux(last, 0, count + 1)),
-                    at_start.eq(last),
-                    at_end.eq(~last & (count == before_last)),
-                ]
+        chunk_ends = step.valid & step.last_component
+        m.d.comb += [
+            Cat(step.component, step.first_component, step.last_component).eq(
+                Cat(_count(m, settings.last_component, step.valid))
+            ),
+            Cat(step.first_chunk, step.last_chunk).eq(
+                Cat(_count(m, settings.last_chunk, chunk_ends)[1:])
+            ),
+        ]
         over = step.last_component & step.last_chunk
         with m.If(step.valid):
             m.d.sync += step.index.eq(Mux(over, 0, step.index + 1))
@@ -62,7 +69,7 @@ class Intake(wiring.Component):
 
     If the settings say so, a block starts with a chunk from `side`; the others come from `rows`.
     On the next cycle `beat` is for the row that `capture` marks, and `launched` (with `is_side`)
-    marks a launch, whose steps follow on `step`. Launches are `shortest_chunk` cycles apart or more.
+    marks a launch, whose steps follow on `step`. Launches are at least `shortest_chunk` apart.
     """
 
     def __init__(self, config: EmConfig) -> None:

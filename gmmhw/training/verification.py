@@ -1,0 +1,57 @@
+"""How far the engine's answers are from float64's, on the user's own data."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gmmhw.golden.em import reference
+from gmmhw.golden.models import DiagonalGmm
+from gmmhw.progress import bar
+from gmmhw.training.dataset import piece_rows
+from gmmhw.training.trainer import maximise
+
+
+@dataclass(frozen=True)
+class TrainingError:
+    """The engine's model against float64 EM from the same start, for as many iterations.
+
+    `gap` is in mean log-likelihood, both scored in float64; `shift` is the largest of any mean.
+    """
+
+    gap: float
+    shift: float
+
+    def __str__(self) -> str:
+        return (
+            f"Against float64 EM from the same start: the log-likelihood differs by {self.gap:.1e} "
+            f"nats a row, and no mean by more than {self.shift:.1e} sigma."
+        )
+
+
+def training_error(
+    x: Any, start: DiagonalGmm, trained: DiagonalGmm, iterations: int, reg_covar: float
+) -> TrainingError:
+    exact = start
+    with bar("Training in float64", iterations, "iterations") as progress:
+        for _ in range(iterations):
+            exact = maximise(reference.expectation(x, exact), reg_covar, exact.means)
+            progress.update()
+    ours, theirs = (reference.expectation(x, model).log_likelihood for model in (trained, exact))
+    shift = np.abs(trained.means - exact.means) / np.sqrt(exact.variances)
+    return TrainingError(float(abs(ours - theirs)) / len(x), float(shift.max()))
+
+
+def scoring_error(x: Any, model: DiagonalGmm, kind: str, values: Any) -> str:
+    """A sentence on `values`, which the method `kind` of an `Evaluation` gave for `x`."""
+    size, worst, differing = piece_rows(8 * max(model.components, model.dims)), 0.0, 0
+    for start in range(0, len(x), size):
+        scores, shares = reference.posteriors(x[start : start + size], model)
+        found = values[start : start + size]
+        if kind == "labels":
+            differing += int((found != shares.argmax(axis=1)).sum())
+        else:
+            worst = max(worst, np.abs(found - (shares if found.ndim == 2 else scores)).max())
+    if kind == "labels":
+        return f"Against float64: {differing:,} of {len(x):,} labels differ."
+    return f"Against float64: no value differs by more than {worst:.1e}."

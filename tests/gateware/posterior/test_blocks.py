@@ -1,7 +1,7 @@
 import pytest
 
-from gmmhw.config.posterior_blocks import DotConfig, HeapConfig
-from gmmhw.designs import dot, heap
+from gmmhw.config.posterior_blocks import DotConfig, HeapConfig, SoftmaxConfig
+from gmmhw.designs import dot, heap, softmax
 from gmmhw.devices.simulated import Conditions
 from gmmhw.gateware.posterior.dot import dot_latency
 
@@ -20,3 +20,11 @@ def test_dot_equals_golden(config, conditions):
 @pytest.mark.parametrize("config", [HeapConfig(), HeapConfig(7, 32, 5, 16)])
 def test_heap_equals_golden(config, conditions):
     assert heap.testbench(config, conditions).items > config.components
+
+
+@pytest.mark.parametrize("conditions", ROUGH)
+@pytest.mark.parametrize("config", [SoftmaxConfig(), SoftmaxConfig(5, 32, 16)])
+def test_softmax_equals_golden(config, conditions):
+    outcome = softmax.testbench(config, conditions)
+    if not conditions.stalls and config.best == 64:
+        assert outcome.cycles < 3.5 * outcome.items

@@ -1,0 +1,59 @@
+"""The softmax with pruning, alone."""
+
+import numpy as np
+
+from gmmhw.config.posterior_blocks import SoftmaxConfig
+from gmmhw.config.targets import Target
+from gmmhw.designs.base import Design, Outcome, require_equal
+from gmmhw.devices.simulated import Conditions
+from gmmhw.flow.words import field, pack
+from gmmhw.gateware.posterior.softmax import Softmax
+from gmmhw.golden.arith import Ints
+from gmmhw.golden.posterior.blocks import pruning_gap, softmax
+
+_LISTS = 150
+
+
+def configure(
+    target: Target | None, *, best: int = 64, score_bits: int = 25, fraction_bits: int = 11
+) -> SoftmaxConfig:
+    return SoftmaxConfig(best, score_bits, fraction_bits)
+
+
+def _scores(config: SoftmaxConfig, rng: np.random.Generator) -> Ints:
+    """One list of any length, from all equal to spread over the whole range, some absent."""
+    length = rng.choice([1, config.best, rng.integers(config.best) + 1], p=[0.3, 0.1, 0.6])
+    spread = rng.choice(
+        [0, 1, 4 << config.fraction_bits, 40 << config.fraction_bits, -config.absent]
+    )
+    scores = rng.integers(config.absent, -config.absent) + rng.integers(-spread, spread + 1, length)
+    scores[rng.random(length) < rng.choice([0, 0, 0.3])] = config.absent
+    return np.clip(scores, config.absent, ~config.absent)
+
+
+def testbench(config: SoftmaxConfig, conditions: Conditions) -> Outcome:
+    rng = np.random.default_rng(conditions.seed)
+    posterior_bits, checked = config.posterior_bits + 1, 0
+    with conditions.simulator(Softmax(config), config) as simulator:
+        for min_post in (0, 0.025, 0.6):
+            prune = pruning_gap(min_post, config)
+            lists = [_scores(config, rng) for _ in range(_LISTS)]
+            scores = np.concatenate(lists)
+            last = np.concatenate([np.arange(len(one))[::-1] == 0 for one in lists])
+            simulator.set("prune", prune)
+            words = simulator.run(
+                {"scores": pack([(scores, config.score_bits), (last, 1)])},
+                {"posteriors": len(scores)},
+                max_cycles=conditions.cycle_limit(8 * len(scores) + 1000),
+                gaps=conditions.gaps,
+                stalls=conditions.stalls,
+            )["posteriors"]
+            golden = np.concatenate([softmax(one, prune, config) for one in lists])
+            require_equal("scores", field(words, 0, config.score_bits, signed=True), scores)
+            require_equal("posteriors", field(words, config.score_bits, posterior_bits), golden)
+            require_equal("last", field(words, config.score_bits + posterior_bits, 1), last)
+            checked += len(scores)
+        return Outcome(checked, "scores", simulator.cycles)
+
+
+DESIGN = Design("Softmax with min-post pruning", configure, Softmax, testbench)

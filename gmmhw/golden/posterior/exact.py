@@ -1,0 +1,28 @@
+"""Kaldi's selection and pruning rules in float64, for the frames that fixed point cannot hold."""
+
+import numpy as np
+
+from gmmhw.golden.arith import Ints
+from gmmhw.golden.models import DiagonalGmm, Floats
+from gmmhw.golden.posterior.quantise import Flags
+
+
+def select(model: DiagonalGmm, frames: Floats, best: int) -> tuple[Ints, Floats]:
+    """Each frame's `best` Gaussians and log-likelihoods, best first; ties go to the higher."""
+    likelihoods = model.log_joint(frames)
+    indices = np.argsort(likelihoods, axis=1, kind="stable")[:, ::-1][:, :best]
+    return indices, np.take_along_axis(likelihoods, indices, axis=1)
+
+
+def posteriors(likelihoods: Floats, listed: Flags, min_post: float) -> Floats:
+    """Softmax over the `listed` entries, without those below `min_post`, renormalised.
+
+    The first maximum always stays.
+    """
+    scores = np.where(listed, np.fmax(likelihoods, np.finfo(np.float64).min), -np.inf)
+    first_maximum = np.arange(scores.shape[1]) == scores.argmax(axis=1, keepdims=True)
+    with np.errstate(invalid="ignore"):
+        terms = np.nan_to_num(np.exp(likelihoods - scores.max(axis=1, keepdims=True)))
+    terms = np.where(first_maximum, 1.0, terms)
+    terms *= first_maximum | (terms >= min_post * terms.sum(axis=1, keepdims=True))
+    return listed * terms / terms.sum(axis=1, keepdims=True)

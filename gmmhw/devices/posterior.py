@@ -1,7 +1,7 @@
 """The host's half of the default posterior engine: scaling, batching, and frames out of range."""
 
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -80,14 +80,20 @@ class PosteriorDevice:
 
         self.n, self._min_post = min(n, model.components), min_post
         self._diagonal, self._full = diagonal, full
-        self._scale = Scale.around(model if isinstance(model, DiagonalGmm) else model.to_diagonal())
+        self.components, self.dims = model.means.shape
+        self.report = RunReport(device.name)
+        self._load(device)
+
+    def _load(self, device: Device) -> None:
+        diagonal, full = self._diagonal, self._full
+        self._scale = Scale.around(diagonal or cast(FullGmm, full).to_diagonal())
         self._models = Models(
             quantise_diagonal(diagonal, self._scale) if diagonal else None,
             quantise_full(full, self._scale) if full else None,
-            pruning_gap(min_post, fmt.SOFTMAX),
-            *model.means.shape,
+            pruning_gap(self._min_post, fmt.SOFTMAX),
+            self.components,
+            self.dims,
         )
-        self.report = RunReport(device.name)
         self._engine = _connect(self._models, device, self.report)
         self.batch_frames = self._engine.batch_frames(self.n)
         self.profile = self._engine.profile
@@ -109,8 +115,8 @@ class PosteriorDevice:
         if lists.ndim != 2 or len(lists) != len(x) or lists.dtype.kind not in "iu":
             raise InputError(f"the lists must be whole numbers, a row for each of {len(x)} frames")
         require_range("a list's length", lists.shape[1], 0, MAX_BEST)
-        if ((lists < -1) | (lists >= self._models.components)).any():
-            raise InputError(f"a list names a Gaussian outside 0 to {self._models.components - 1}")
+        if ((lists < -1) | (lists >= self.components)).any():
+            raise InputError(f"a list names a Gaussian outside 0 to {self.components - 1}")
         lists = lists.astype(np.int64)
         posteriors, likelihoods = np.empty((2, *lists.shape))
         for batch, (rescored,), redo in self._batches(Mode.RESCORE, x, lists.shape[1], lists):
@@ -136,9 +142,9 @@ class PosteriorDevice:
         if Mode.RESCORE in mode and self._full is None:
             raise InputError("rescoring needs a full-covariance model")
         x = np.asarray(frames, np.float64)
-        if x.ndim != 2 or x.shape[1] != self._models.dims:
+        if x.ndim != 2 or x.shape[1] != self.dims:
             raise InputError(
-                f"the model has {self._models.dims} dimensions, but the frames have shape {x.shape}"
+                f"the model has {self.dims} dimensions, but the frames have shape {x.shape}"
             )
         if not (finite := np.isfinite(x).all(axis=1)).all():
             raise InputError(f"frame {finite.argmin()} has NaN or infinity")

@@ -84,6 +84,8 @@ class HeapFsm(wiring.Component):
         filling, beats_root = state(1, "filling"), state(1, "beats_root")
         full, at_root = register(m, size == self.best, "full"), hole == 1
 
+        few = register(m, count < self.best, "few")
+
         # A step reads two entries on successive cycles, and raises `reading` on the second.
         reading = Signal()
         arrived = delay(m, reading, self._read_latency + 1, "arrived", reset=True)
@@ -144,7 +146,6 @@ class HeapFsm(wiring.Component):
                 m.d.comb += reading.eq(1)
                 m.next = "OPEN_ROOT"
             with m.State("OPEN_ROOT"):
-                few = register(m, count < self.best, "few")
                 m.d.sync += size.eq(Mux(few, count, self.best))
                 m.d.sync += root.eq(second[config.index_bits :])
                 with m.If(arrived):

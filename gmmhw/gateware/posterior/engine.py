@@ -1,0 +1,194 @@
+"""The default posterior engine: a controller, and a chain of units that it broadcasts to."""
+
+from typing import Any
+
+from amaranth import Cat, Module, Mux, Signal
+from amaranth.lib import wiring
+
+from gmmhw.config import posterior_format as fmt
+from gmmhw.config.checks import identity
+from gmmhw.config.posterior import PosteriorConfig
+from gmmhw.gateware.arith.pipeline import delay, register
+from gmmhw.gateware.memory.reader import DramReader
+from gmmhw.gateware.ports import engine_members
+from gmmhw.gateware.posterior.chain import (
+    RETURN_HOPS,
+    WINDOW_BITS,
+    Op,
+    chain_signature,
+    drive,
+    hop,
+    round_trip,
+)
+from gmmhw.gateware.posterior.loader import Loader
+from gmmhw.gateware.posterior.readout import Readout
+from gmmhw.gateware.posterior.scheduler import Scheduler
+from gmmhw.gateware.posterior.sequencer import Sequencer
+from gmmhw.gateware.posterior.settings import SETTLING_CYCLES, derive_settings, settings_layout
+from gmmhw.gateware.posterior.unit import Unit
+from gmmhw.gateware.posterior.walk import Walk
+from gmmhw.gateware.posterior.wanted import Wanted, clearing_cycles
+from gmmhw.gateware.registers import RegisterFile
+
+
+class PosteriorEngine(wiring.Component):
+    """Selects, rescores or does both for one batch of frames in each run.
+
+        memory -> DramReader -> Loader -> Sequencer -> Unit -> Unit -> ... -> Readout -> results
+                      ^                       ^          ^                       |
+                   Wanted ---------------> Scheduler    Walk <- data             |
+                      ^----------------------------------------------------------'
+
+    Ports are those of every engine. `data` takes every frame's features, one a word, and then
+    for rescoring alone every frame's list. `results` gives a `Result` for each entry of each list:
+    first selection's, then rescoring's. `memory` is 64 bits wide.
+
+    Selection takes about `components * chunks / units` cycles a frame. Rescoring reads each listed
+    Gaussian once, a word a cycle at most, and overlaps that with its arithmetic.
+    """
+
+    def __init__(self, config: PosteriorConfig) -> None:
+        self._config = config
+        super().__init__(engine_members(1, 2, fmt.WORD_BITS))
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        config = self._config
+        m.submodules.registers = registers = RegisterFile(config.registers, identity(config))
+        m.submodules.reader = reader = DramReader(fmt.WORD_BITS)
+        m.submodules.loader = loader = Loader(config)
+        m.submodules.sequencer = sequencer = Sequencer(config)
+        m.submodules.scheduler = scheduler = Scheduler(config)
+        m.submodules.wanted = wanted = Wanted(config)
+        m.submodules.walk = walk = Walk(config)
+        m.submodules.readout = readout = Readout(config)
+        for outer, inner in (
+            (self.request, registers.request),
+            (self.reply, registers.reply),
+            (self.data, walk.data),
+            (self.results, readout.results),
+            (self.memory, reader.memory),
+        ):
+            wiring.connect(m, wiring.flipped(outer), inner)
+        wiring.connect(m, reader.words, loader.words)
+        wiring.connect(m, sequencer.ring, loader.ring)
+        wiring.connect(m, scheduler.passes, sequencer.passes)
+        wiring.connect(m, wanted.components, scheduler.components)
+
+        settings = Signal(settings_layout(config))
+        invalid = derive_settings(m, config, registers, settings)
+        head = chain_signature(config).create(path=("head",))
+        status = self._chain(m, head)
+        drive(m, head.rows, sequencer.rows)
+        drive(m, head.fetch, scheduler.fetch)
+        drive(m, head.bus, walk.bus)
+
+        # Phases start with a pulse, a few cycles after `rescoring` has reached every block.
+        rescoring, launch, start, clearing = Signal(), Signal(), Signal(), Signal()
+        m.d.comb += start.eq(delay(m, launch, 3, reset=True))
+        for block in (loader, sequencer, scheduler, wanted, walk):
+            m.d.comb += block.settings.eq(settings)
+        for phased in (loader, sequencer, scheduler):
+            m.d.comb += [phased.start.eq(start), phased.rescoring.eq(rescoring)]
+        timer = Signal(
+            range(2 * max(clearing_cycles(config), 1 << WINDOW_BITS, round_trip(config)))
+        )
+        with m.If(scheduler.seek | clearing):
+            m.d.comb += head.bus.op.eq(Op.SEEK)
+        listed = (walk.bus.op == Op.LIST) & ~walk.bus.value[-1]
+        mark = Mux(listed, walk.bus.value, readout.arrived.payload.index)
+        m.d.sync += [
+            wanted.marks.valid.eq(listed | readout.arrived.valid & ~rescoring),
+            wanted.marks.payload.eq(mark),
+        ]
+        m.d.comb += [
+            self.busy.eq(registers.busy),
+            head.rescoring.eq(rescoring),
+            head.best.eq(settings.best),
+            head.component.eq(Mux(clearing, timer, scheduler.component)),
+            sequencer.congested.eq(status.congested),
+            scheduler.finished.eq(sequencer.finished),
+            scheduler.more.eq(status.more),
+            scheduler.linking.eq(walk.busy),
+            scheduler.arriving.eq(walk.busy),
+            scheduler.arriving_frame.eq(walk.frame),
+            wanted.clearing.eq(clearing),
+            wanted.start.eq(start & rescoring),
+            walk.allowed.eq(readout.allowed),
+            readout.asked.eq(walk.bus.op == Op.READ),
+            readout.last.eq(walk.last),
+            readout.entry.eq(status.entry),
+            readout.rescoring.eq(rescoring),
+            readout.prune.eq(settings.prune),
+        ]
+        diagonal = Cat(settings.diagonal_base, settings.diagonal_lines)
+        m.d.comb += [
+            reader.command.payload.eq(Mux(rescoring, wanted.commands.payload, diagonal)),
+            reader.command.valid.eq(wanted.commands.valid | start & ~rescoring),
+            wanted.commands.ready.eq(reader.command.ready),
+        ]
+
+        # A phase is over when everything has been quiet for longer than the chain's round trip.
+        active = walk.busy | scheduler.busy | status.sorting | ~loader.idle | ~readout.idle
+        active = delay(m, active, 1, "active", reset=True)
+        quiet = timer[-1]
+        m.d.sync += timer.eq(Mux(active | quiet, 0, timer + 1))
+        selects, rescores = settings.mode
+        settled = delay(m, registers.start, SETTLING_CYCLES, reset=True)
+        with m.If(scheduler.link):
+            m.d.comb += walk.begin.eq(Op.LINK)
+        with m.FSM():
+            with m.State("IDLE"):
+                m.d.sync += [timer.eq(0), rescoring.eq(0)]
+                with m.If(settled):
+                    m.d.sync += [registers.refused.eq(invalid), clearing.eq(~invalid)]
+                    m.next = "CLEAR"
+            with m.State("CLEAR"):
+                m.d.sync += timer.eq(Mux(quiet, 0, timer + 1))
+                with m.If(registers.refused):
+                    m.next = "DONE"
+                with m.Elif(quiet):
+                    m.d.sync += clearing.eq(0)
+                    m.d.comb += [walk.begin.eq(Op.FEATURE), launch.eq(selects)]
+                    m.next = "SELECT"
+            with m.State("SELECT"), m.If(quiet):
+                m.d.comb += walk.begin.eq(Mux(selects, Op.READ, Op.LIST))
+                m.next = "LISTS"
+            with m.State("LISTS"):
+                with m.If(quiet & rescores):
+                    m.d.sync += rescoring.eq(1)
+                    m.d.comb += launch.eq(1)
+                    m.next = "RESCORE"
+                with m.Elif(quiet):
+                    m.next = "DONE"
+            with m.State("RESCORE"), m.If(quiet):
+                m.d.comb += walk.begin.eq(Op.READ)
+                m.next = "SOFTMAX"
+            with m.State("SOFTMAX"), m.If(quiet):
+                m.next = "DONE"
+            with m.State("DONE"):
+                m.d.comb += registers.done.eq(1)
+                m.next = "IDLE"
+
+        request = self.memory.request
+        for counter, event in (
+            (registers.dram_lines, request.valid & request.ready),
+            (registers.row_cycles, sequencer.working),
+            (registers.dram_waits, sequencer.starved),
+            (registers.heap_waits, sequencer.held),
+        ):
+            counted = register(m, event, "counted")
+            with m.If(settled):
+                m.d.sync += counter.eq(0)
+            with m.Elif(counted):
+                m.d.sync += counter.eq(counter + 1)
+        return m
+
+    def _chain(self, m: Module, head: Any) -> Any:
+        """Pass `head` through every unit, and return the status that comes back."""
+        link = hop(m, head)
+        for index in range(self._config.units):
+            m.submodules[f"unit{index}"] = unit = Unit(self._config, index)
+            drive(m, unit.upstream, link)
+            link = unit.downstream
+        return hop(m, link.status, RETURN_HOPS)

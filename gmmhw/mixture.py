@@ -189,7 +189,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         return model.means[labels] + noise * np.sqrt(model.variances)[labels], labels
 
     def verify(self, X: Any) -> TrainingError:
-        """Repeat the latest `fit`, whose data `X` was, in float64, and say how far apart they end."""
+        """Repeat the latest `fit(X)` in float64, and say how far apart the two models end."""
         check_is_fitted(self, "_start")
         x = self._table(X, reset=False)
         return training_error(x, self._start, self.model_, self.n_iter_, self.reg_covar)

@@ -23,6 +23,7 @@ class Choice(NamedTuple):
     config: Any
     target: Target | None
     board: str | None
+    options: dict[str, Any]
 
 
 def find_design(name: str) -> Design:
@@ -70,4 +71,6 @@ def choose(source: str, given: Mapping[str, Any]) -> Choice:
             wanted = "true or false" if kind is bool else "a whole number"
             raise InputError(f"{key} must be {wanted}, not {value!r}")
     target = find_target(part, board)
-    return Choice(name, design, design.configure(target, **options), target, board)
+    return Choice(
+        name, design, design.configure(target, **options), target, board, defaults | options
+    )

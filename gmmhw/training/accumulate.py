@@ -46,9 +46,8 @@ class Accumulator:
         if not len(frames):
             return
         if frames.ndim != 2 or frames.shape[1] != self._model.dims:
-            raise InputError(
-                f"the model has {self._model.dims} dimensions, but the frames have shape {frames.shape}"
-            )
+            dims = self._model.dims
+            raise InputError(f"the model has {dims} dimensions, but the frames are {frames.shape}")
         column_range(frames)
         if (selection is not None) != self._selecting:
             raise InputError("give a selection with every call, or with none, as `selecting` says")

@@ -29,7 +29,7 @@ class Span:
         return indices + np.searchsorted(before, indices, side="right")
 
     def host_rows(self, flagged: Ints) -> Ints:
-        """The rows of the span that fall to the host, given those of the piece that were flagged."""
+        """The span's rows that fall to the host, given the piece's flagged ones."""
         return np.sort(np.concatenate([self.outside, self.positions(flagged)]))
 
 

@@ -35,7 +35,7 @@ def maximise(moments: Moments, reg_covar: float, resting_means: Floats) -> Diago
 
 
 def _assured_gain(old: DiagonalGmm, new: DiagonalGmm) -> float:
-    """What an M-step adds to EM's lower bound. Near the end, the likelihood gains 1 to 2 times it."""
+    """What an M-step adds to EM's bound. Near the end, the likelihood gains 1 to 2 times this."""
     with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
         ratio = new.variances / old.variances
         moved = (ratio - 1 - np.log(ratio) + (new.means - old.means) ** 2 / old.variances) / 2

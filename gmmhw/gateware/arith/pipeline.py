@@ -17,7 +17,10 @@ def _shape(value: Any) -> Any:
 
 
 def register(m: Module, value: Any, name: str = "stage", *, reset: bool = False) -> Any:
-    """`value`, one cycle later. A struct or an array keeps its layout."""
+    """`value`, one cycle later. A struct or an array keeps its layout.
+
+    Called under `m.If`, it loads only while the condition holds.
+    """
     stored = Signal(_shape(value), name=name, reset_less=not reset)
     m.d.sync += stored.eq(value)
     return stored

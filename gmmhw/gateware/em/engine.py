@@ -66,8 +66,9 @@ class EmEngine(wiring.Component):
 
         running = Signal()
         left = Signal(signed(BLOCK_BITS + 1), reset_less=True)  # negative at the last block
+        all_blocks = register(m, settings.last_block - 1)
         with m.If(~running):
-            m.d.sync += left.eq(register(m, settings.last_block - 1))
+            m.d.sync += left.eq(all_blocks)
         with m.Elif(array.take):
             m.d.sync += left.eq(left - 1)
         going = delay(m, cleared, array.stations, reset=True) | running & ~(array.take & left[-1])

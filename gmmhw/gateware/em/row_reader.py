@@ -82,9 +82,11 @@ class RowReader(wiring.Component):
             m.d.sync += [turn.eq(1), rows.valid.eq(0)]
         word_bits = bits_for_count(self._port.words_per_line)
         awaited = Signal(signed(LINE_ADDRESS_BITS + word_bits + 1), init=-1)  # less one
+        all_words = register(m, self.lines.shift_left(word_bits) - 1)
+        arrived = delay(m, arriving, 1, reset=True)
         with m.If(self.start):
-            m.d.sync += awaited.eq(register(m, self.lines.shift_left(word_bits) - 1))
-        with m.Elif(delay(m, arriving, 1, reset=True)):
+            m.d.sync += awaited.eq(all_words)
+        with m.Elif(arrived):
             m.d.sync += awaited.eq(awaited - 1)
         m.d.comb += self.idle.eq(awaited[-1])
         return m

@@ -1,4 +1,4 @@
-"""The packet protocol between a host and a board, as both ends define it. docs/protocol.md explains it.
+"""The packet protocol between a host and a board. docs/protocol.md explains it.
 
 A packet is 32-bit little-endian words: a header of four, a payload, and the CRC-32 of both.
 """
@@ -64,7 +64,7 @@ class Space(IntEnum):
     """What READ, WRITE and CHECKSUM address, always in words."""
 
     IDENTITY = 0  # the design's description; needs no lease
-    REGISTERS = 1  # the engine's
+    REGISTERS = 1  # the engine's; a write's payload is pairs of an address and a word
     CONTROLLER = 2  # the DRAM controller's registers
     MEMORY = 3
     STREAM = 4  # writes feed the engine's data; reads fetch its results
@@ -82,7 +82,7 @@ class Status(IntEnum):
 
 @dataclass(frozen=True)
 class Buffers:
-    """The sizes of a board's buffers in words, each a power of two. A size of 0 leaves that link out."""
+    """A board's buffers in words, each a power of two. A link of size 0 is left out."""
 
     serial: int = 512
     udp: int = 0

@@ -14,6 +14,7 @@ class Dram:
     kind: str  # "sdram" or "ddr3", which is also the platform's name for its pins
     module: str  # LiteDRAM's name for the chip
     size: int  # bytes
+    read_mb_per_s: int  # sequential, through the simulated controller
     refresh_ns: float | None = (
         None  # tRFC, where LiteDRAM states it only in cycles of a far faster clock
     )
@@ -28,7 +29,7 @@ class Dram:
 class Board:
     """An ECP5 board of amaranth-boards with DRAM and a UART.
 
-    A pin is named `resource`, `resource#number` or `resource#number.subsignal`, as its platform has it.
+    A pin has its platform's name, written `resource[#number][.subsignal]`.
     """
 
     name: str

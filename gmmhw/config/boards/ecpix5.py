@@ -11,7 +11,7 @@ BOARDS = [
         part="LFE5U-85F-8",
         system_mhz=75,
         engine_mhz=160,
-        dram=Dram("ddr3", "MT41K256M16", size=512 << 20, refresh_ns=260),
+        dram=Dram("ddr3", "MT41K256M16", size=512 << 20, read_mb_per_s=557, refresh_ns=260),
         buffers=Buffers(udp=1024, data=2048, results=1024),
         lights=("rgb_led#0.g", "rgb_led#1.g", "rgb_led#2.b", "rgb_led#3.r"),
         loader="ecpix5",

@@ -11,7 +11,7 @@ BOARDS = [
         part=f"LFE5U-{size}F-6",
         system_mhz=50,
         engine_mhz=125,
-        dram=Dram("sdram", "MT48LC16M16", size=32 << 20),
+        dram=Dram("sdram", "MT48LC16M16", size=32 << 20, read_mb_per_s=188),
         buffers=Buffers(data=1024, results=1024) if size >= 45 else Buffers(),
         lights=("led#0", "led#1", "led#2", "led#3"),
         loader="ulx3s",

@@ -116,7 +116,9 @@ class Channel:
                     return
             waited += self._timeout
             self._timeout = min(2 * self._timeout, _LONGEST_TIMEOUT)
-            self._repeat(list(self.pending))
+            # A slow board must not be buried in repeats. The newest draws EARLY if more is lost.
+            self._going_back = False
+            self._repeat([*dict.fromkeys((self.pending[0], self.pending[-1]))])
         raise LinkError(
             f"no answer from {self.transport.name} for {waited:.0f} s; "
             "check that the board is connected and programmed"
@@ -166,7 +168,7 @@ class Channel:
         # A repeated RELEASE finds the lease gone.
         if reply.status == Status.STRANGER and request.op != Op.RELEASE:
             raise LinkError(
-                f"{self.transport.name} was reset, or passed to another client, in the middle of the work"
+                f"{self.transport.name} was reset, or passed to another client, in mid-job"
             )
 
         request.reply, self._going_back = reply, False

@@ -30,7 +30,7 @@ class DramStarter:
         """Do nothing if a host has done it all since the board's last reset."""
         if self._get("ready"):
             return
-        self._initialise()
+        self.initialise()
         if self._description["levelling"]:
             self._level(*self._description["levelling"])
         self._test()
@@ -49,7 +49,7 @@ class DramStarter:
     def _random(self, words: int) -> Words:
         return self._noise.integers(2**32, size=words, dtype=np.uint32)
 
-    def _initialise(self) -> None:
+    def initialise(self) -> None:
         for is_control, bits, address, bank in self._description["start"]:
             self._set("pi0_address", address)
             self._set("pi0_baddress", bank)
@@ -106,7 +106,7 @@ class DramStarter:
         self._set("dly_sel", 0)
 
     def _test(self) -> None:
-        """A block of noise tries the data lines, and a line at each power of two the address lines."""
+        """A block of noise tries the data pins; a line at each power of two, the address pins."""
         size = self._description["bytes"] // 4
         patterns = {0: self._random(_TEST_WORDS), size - LINE_WORDS: self._random(LINE_WORDS)}
         for bit in range(_TEST_WORDS.bit_length() - 1, size.bit_length() - 1):

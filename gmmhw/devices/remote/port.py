@@ -24,6 +24,7 @@ Config = TypeVar("Config")
 
 _ASK_AGAIN_SECONDS = 0.01
 _WAIT_WORTH_TELLING = 10.0
+_GAP_WORTH_READING = 10  # words; about what another request and its reply would cost
 
 
 class RemotePort:
@@ -93,17 +94,19 @@ class RemotePort:
         DramStarter(self.channel, self.identity.dram).ensure_started()
 
     def write(self, addresses: Any, words: Any) -> None:
-        addresses, words = (
-            a.ravel() for a in np.broadcast_arrays(addresses, np.asarray(words, np.int64))
-        )
-        for start, end in _consecutive(addresses):
-            self.channel.write(Space.REGISTERS, int(addresses[start]), words[start:end])
+        pairs = np.stack(np.broadcast_arrays(addresses, np.asarray(words, np.int64)), axis=-1)
+        self.channel.write(Space.REGISTERS, 0, pairs.ravel())
 
     def read(self, addresses: Any) -> Words:
-        flat, requests = np.ravel(addresses), []
-        for start, end in _consecutive(flat):
-            requests += self.channel.post_reads(Space.REGISTERS, int(flat[start]), end - start)
-        return self.channel.collect(requests).reshape(np.shape(addresses))
+        """Reads have no side effects, so one request runs across small gaps between addresses."""
+        wanted = np.unique(np.asarray(addresses, np.int64))
+        groups = np.split(wanted, np.flatnonzero(np.diff(wanted) > _GAP_WORTH_READING) + 1)
+        spans = [range(group[0], group[-1] + 1) for group in groups if len(group)]
+        requests = [
+            r for s in spans for r in self.channel.post_reads(Space.REGISTERS, s.start, len(s))
+        ]
+        fetched = [address for span in spans for address in span]
+        return self.channel.collect(requests)[np.searchsorted(fetched, addresses)]
 
     def upload(self, address: int, data: Any) -> None:
         uploads.upload(self.channel, self.memory_bytes, address, data)
@@ -115,12 +118,6 @@ class RemotePort:
 
     def close(self) -> None:
         self.channel.transport.close()
-
-
-def _consecutive(addresses: Any) -> list[tuple[int, int]]:
-    """Where each run of consecutive addresses starts and ends."""
-    starts = np.flatnonzero(np.diff(addresses.astype(np.int64), prepend=-2) != 1).tolist()
-    return list(zip(starts, [*starts[1:], len(addresses)], strict=False))
 
 
 def connect(name: str, config_type: type[Config]) -> tuple[RemotePort, Config]:

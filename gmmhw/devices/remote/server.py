@@ -1,5 +1,6 @@
 """A virtual board behind a pseudo-terminal or a loopback UDP port."""
 
+import io
 import os
 import select
 import socket
@@ -21,7 +22,7 @@ _LOOPBACK = "127.0.0.1"
 _SLICE_CYCLES = 128  # system cycles between looks at the link
 _LINGER_CYCLES = 10_000  # more than any request takes; then an idle board stops its clocks
 _CYCLE_LIMIT = 10_000_000
-_IDLE_ENGINE_SHARE = 1 / 4
+_IDLE_ENGINE_SHARE = 1 / 2
 
 
 class PseudoTerminal:
@@ -29,24 +30,24 @@ class PseudoTerminal:
 
     def __init__(self) -> None:
         # The far end stays open here too, so that clients may come and go.
-        self._near, self._far = os.openpty()
-        tty.setraw(self._far)
-        os.set_blocking(self._near, False)
-        self.name = f"serial://{os.ttyname(self._far)}"
+        self._near, self._far = (io.FileIO(end, "r+") for end in os.openpty())
+        tty.setraw(self._far.fileno())
+        os.set_blocking(self.fileno(), False)
+        self.name = f"serial://{os.ttyname(self._far.fileno())}"
 
     def fileno(self) -> int:
-        return self._near
+        return self._near.fileno()
 
     def receive(self) -> Words:
-        return np.frombuffer(os.read(self._near, 1024), np.uint8).astype(np.uint32)
+        return np.frombuffer(os.read(self.fileno(), 1024), np.uint8).astype(np.uint32)
 
     def send(self, beats: Words) -> None:
         with suppress(BlockingIOError):  # like a UART, it does not wait for a reader
-            os.write(self._near, beats.astype(np.uint8).tobytes())
+            os.write(self.fileno(), beats.astype(np.uint8).tobytes())
 
     def close(self) -> None:
-        os.close(self._near)
-        os.close(self._far)
+        self._near.close()
+        self._far.close()
 
 
 class LoopbackUdp:

@@ -19,7 +19,7 @@ _DRAM_SLOWDOWN = (
 
 
 class Run:
-    """Positions in both streams count words since the engine's reset, as the board's counters do."""
+    """Positions in the results count words since the engine's reset, as the board does."""
 
     def __init__(self, channel: Channel, data: Words, queue_words: int, max_cycles: int) -> None:
         self._channel, self._data, self._queue_words = channel, data, queue_words
@@ -29,10 +29,11 @@ class Run:
         self._asked = self._received = self._freed = channel.counters["produced"]
         self._reads: deque[Request] = deque()
         self._results = bytearray()
+        self._cycles: int | None = None  # the engine's count, when it was last watched
 
     def complete(self) -> Words:
         channel, counters = self._channel, self._channel.counters
-        channel.write(Space.REGISTERS, CONTROL.address, np.array([1]))
+        channel.write(Space.REGISTERS, 0, np.array([CONTROL.address, 1]))
         seen = None
         while counters["runs"] == self._before["runs"] or self._received < counters["produced"]:
             if seen != counters:
@@ -63,7 +64,7 @@ class Run:
             self._sent += len(piece)
 
     def _fetch(self) -> None:
-        """Ask for what is known to be ready. A read of nothing still frees space, and brings news."""
+        """Ask for what is known to be ready. An empty read still frees space, and brings news."""
         channel = self._channel
         while True:
             count = min(channel.counters["produced"] - self._asked, MAX_PAYLOAD_WORDS)
@@ -75,7 +76,7 @@ class Run:
             self._asked, self._freed = self._asked + count, self._received
 
     def _pause(self) -> None:
-        """Wait a little, and give up on an engine that has stood still for more cycles than it needs."""
+        """Wait a little, and give up on an engine that is quiet for more cycles than it needs."""
         now = time.monotonic()
         time.sleep(min((now - self._quiet_since) / 16, _LONGEST_PAUSE))
         if now - self._watched_at < _WATCH_SECONDS:

@@ -32,7 +32,7 @@ class Transport(Protocol):
     def send(self, packet: bytes) -> None: ...
 
     def receive(self, timeout: float) -> list[bytes]:
-        """Wait up to `timeout` seconds for something to come; return the packets that it completes."""
+        """Wait up to `timeout` seconds for input, and return the packets that it completes."""
 
     def exclusive(self) -> AbstractContextManager[object]:
         """Keep other programs from taking this one's replies."""

@@ -32,7 +32,7 @@ def upload(channel: Channel, memory_bytes: int, address: int, data: Any) -> None
     if not len(words):
         return
 
-    entry = address, end, hashlib.sha256(words).digest()[:24]
+    entry = address, end, hashlib.sha256(words.data).digest()[:24]
     entries = (
         channel.read(Space.MEMORY, memory_bytes // 4, DIRECTORY_BYTES // 4).view(_ENTRY).tolist()
     )
@@ -40,7 +40,7 @@ def upload(channel: Channel, memory_bytes: int, address: int, data: Any) -> None
         return
     others = [e for e in entries if e[1] and (e[1] <= address or e[0] >= end)]
     _write_directory(channel, memory_bytes, others)
-    _write_verified(channel, address // 4, words)
+    write_verified(channel, address // 4, words)
     _write_directory(channel, memory_bytes, [entry, *others])
 
 
@@ -50,7 +50,7 @@ def _write_directory(channel: Channel, memory_bytes: int, entries: list[Any]) ->
     channel.write(Space.MEMORY, memory_bytes // 4, directory.view("<u4"))
 
 
-def _write_verified(channel: Channel, address: int, words: Words) -> None:
+def write_verified(channel: Channel, address: int, words: Words) -> None:
     chunks = {address + i: words[i : i + _CHUNK_WORDS] for i in range(0, len(words), _CHUNK_WORDS)}
     with bar("Uploading", words.nbytes, "B", unit_scale=True) as progress:
         for start, chunk in chunks.items():
@@ -63,7 +63,7 @@ def _write_verified(channel: Channel, address: int, words: Words) -> None:
             requests.append(channel.post(Op.CHECKSUM, Space.MEMORY, start, len(chunk)))
             progress.update(chunk.nbytes)
     for (start, chunk), found in zip(chunks.items(), channel.collect(requests), strict=True):
-        if zlib.crc32(chunk) != found:
+        if zlib.crc32(chunk.data) != found:
             name = channel.transport.name
             raise GmmhwError(
                 f"the memory of {name} did not keep what was written near byte {4 * start:#x}"

@@ -9,14 +9,13 @@ from litex.soc.cores.clock.lattice_ecp5 import ECP5PLL
 from migen.genlib.resetsync import AsyncResetSynchronizer
 
 from gmmhw.config.boards.board import Board
-from gmmhw.errors import GmmhwError
 from gmmhw.flow.boards.core import Core, CoreBuilder
 
 _POWER_ON_BITS = 16
 
 
 def clock_core(board: Board, input_mhz: float, engine_mhz: float) -> Core:
-    """Ports: `input_clk`; `engine_clk`; `sys`, in reset until both PLLs lock; what the DRAM's PHY needs."""
+    """Makes `engine_clk`, the clocks of the DRAM's PHY, and `sys`, reset until both PLLs lock."""
     top = CoreBuilder()
     clock = top.domain("input", reset_less=True).clk
     waited = migen.Signal(_POWER_ON_BITS + 1)
@@ -93,12 +92,16 @@ def retune_engine_pll(configuration: str, input_mhz: float, engine_mhz: float) -
     pll = _pll(migen.Signal(), input_mhz)
     pll.create_clkout(migen.ClockDomain("engine"), engine_mhz * 1e6, margin=1e-6, with_reset=False)
     found = pll.compute_config()
-    output, feedback = found["clko0_div"], found.get("clko1_div", 1)
-    words = {"CLKI_DIV": found["clki_div"], "CLKFB_DIV": found["clkfb_div"]}
-    words |= {
-        "CLKOP_DIV": output,
-        "CLKOP_CPHASE": output,
-        "CLKOS_DIV": feedback,
-        "CLKOS_CPHASE": feedback,
-    }
-    raise GmmhwError(re.escape(str(words)))
+    output, feedback = found["clko0_div"], found[f"clko{found['clkfb']}_div"]
+    dividers = {"CLKI_DIV": found["clki_div"], "CLKFB_DIV": found["clkfb_div"]}
+    dividers |= dict.fromkeys(("CLKOP_DIV", "CLKOP_CPHASE"), output)
+    dividers |= dict.fromkeys(("CLKOS_DIV", "CLKOS_CPHASE"), feedback)
+
+    # The system's PLL drives two outputs or more, so it takes its feedback from a later one.
+    groups = configuration.split("\n\n")
+    (index,) = (i for i, group in enumerate(groups) if "FEEDBK_PATH INT_OS\n" in group)
+    for name, divider in dividers.items():
+        groups[index] = re.sub(
+            rf"word: {name} \d+", f"word: {name} {divider - 1:07b}", groups[index]
+        )
+    return "\n\n".join(groups)

@@ -19,7 +19,7 @@ from gmmhw.config.boards.board import Dram
 from gmmhw.flow.boards.core import Core, CoreBuilder
 from gmmhw.flow.boards.dram_model import DramModel
 
-# The bits of the DFI injector's `control` and `command` registers, by the names in LiteDRAM's sequences.
+# The bits of the `control` and `command` registers, by their names in LiteDRAM's sequences.
 _BITS = {
     **{
         f"DFII_CONTROL_{name}": 1 << bit
@@ -115,7 +115,9 @@ def _chip(dram: Dram, hertz: float) -> Any:
         timings = copy.copy(chip.speedgrade_timings["default"])
         timings.tRFC = (None, dram.refresh_ns)
         chip = type(dram.module, (chip,), {"speedgrade_timings": {"default": timings}})
-    return chip(hertz, "1:2")
+    module = chip(hertz, "1:2")
+    module.timing_settings.tREFI -= 1  # LiteDRAM rounds this up, but it is an upper limit
+    return module
 
 
 def _phy(top: CoreBuilder, dram: Dram, chip: Any, hertz: float) -> Any:

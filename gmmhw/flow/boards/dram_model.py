@@ -21,7 +21,7 @@ READ_WINDOWS = ((2, range(2, 5)), (1, range(4, 7)))
 
 
 class DramModel(migen.Module, AutoCSR):
-    """Decodes DFI commands. Reads are wrong before a mode register is set, and from a closed bank."""
+    """Decodes DFI commands. A closed bank, or a chip whose mode is not set, reads as zeros."""
 
     def __init__(self, top: CoreBuilder, settings: Any, geometry: Any, *, started: bool) -> None:
         self.settings = settings

@@ -4,9 +4,20 @@ from typing import Any
 
 import migen
 from amaranth import ClockSignal, Instance, ResetSignal
-from liteeth.common import convert_ip, eth_udp_user_description
-from liteeth.core import LiteEthUDPIPCore
+from liteeth.common import (
+    convert_ip,
+    eth_mac_description,
+    eth_phy_description,
+    eth_udp_user_description,
+)
+from liteeth.core.arp import LiteEthARP
+from liteeth.core.icmp import LiteEthICMP
+from liteeth.core.ip import LiteEthIP
+from liteeth.core.udp import LiteEthUDP
+from liteeth.mac.common import LiteEthMACCrossbar, LiteEthMACDepacketizer, LiteEthMACPacketizer
+from liteeth.mac.core import LiteEthMACCore
 from liteeth.phy.ecp5rgmii import LiteEthPHYRGMII
+from litex.soc.interconnect import stream
 from litex.soc.interconnect.packet import PacketFIFO
 
 from gmmhw.config.protocol import UDP_PORT
@@ -18,6 +29,49 @@ def mac_address(ip: str) -> int:
     return 0x02_47 << 32 | convert_ip(ip)
 
 
+class _BufferedMac(migen.Module):
+    """LiteEth's MAC with registers between its stages. Without them, `ready` runs back through the
+    whole stack in one cycle, and neither 125 MHz nor 75 MHz is met on a full chip.
+    """
+
+    def __init__(self, phy: Any) -> None:
+        core = LiteEthMACCore(phy, 32, tx_cdc_buffered=True, rx_cdc_buffered=True)
+        self.crossbar = LiteEthMACCrossbar(32)
+        packetizer, depacketizer = LiteEthMACPacketizer(32), LiteEthMACDepacketizer(32)
+        self.submodules += core, self.crossbar, packetizer, depacketizer
+
+        for stages, domain, places in (
+            # sink, crossing, | narrower, last byte, padding, | CRC, preamble, gap, | PHY
+            (core.tx_datapath.pipeline, "eth_tx", (8, 5, 2)),
+            # PHY, preamble, CRC, | padding, last byte, widener, | crossing, source
+            (core.rx_datapath.pipeline, "eth_rx", (6, 3)),
+        ):
+            for place in places:
+                width = len(stages[place - 1].source.data)
+                stages.insert(place, self._buffer(eth_phy_description(width), domain))
+
+        frames, packets, master = (
+            eth_phy_description(32),
+            eth_mac_description(32),
+            self.crossbar.master,
+        )
+        self.submodules += [
+            stream.Pipeline(
+                master.source, self._buffer(packets), packetizer, self._buffer(frames), core.sink
+            ),
+            stream.Pipeline(
+                core.source, self._buffer(frames), depacketizer, self._buffer(packets), master.sink
+            ),
+        ]
+
+    def _buffer(self, description: Any, domain: str = "sys") -> Any:
+        buffer = migen.ClockDomainsRenamer(domain)(
+            stream.Buffer(description, pipe_valid=True, pipe_ready=True)
+        )
+        self.submodules += buffer
+        return buffer
+
+
 def ethernet_core(ip: str, system_mhz: float, rx_delay_ns: float) -> Core:
     top = CoreBuilder()
     top.domain("sys")
@@ -27,21 +81,17 @@ def ethernet_core(ip: str, system_mhz: float, rx_delay_ns: float) -> Core:
         rx_delay=rx_delay_ns * 1e-9,
         with_inband_status=False,
     )
-    stack = LiteEthUDPIPCore(
-        phy,
-        mac_address(ip),
-        ip,
-        int(system_mhz * 1e6),
-        dw=32,
-        with_ip_broadcast=False,
-        icmp_fifo_depth=32,
-    )
-    port = stack.udp.crossbar.get_port(UDP_PORT, dw=32)
+    mac, own_mac, own_ip = _BufferedMac(phy), mac_address(ip), convert_ip(ip)
+    arp = LiteEthARP(mac, own_mac, own_ip, int(system_mhz * 1e6), entries=2, dw=32)
+    internet = LiteEthIP(mac, own_mac, own_ip, arp.table, with_broadcast=False, dw=32)
+    icmp = LiteEthICMP(internet, own_ip, dw=32, fifo_depth=64)  # enough for the usual ping
+    udp = LiteEthUDP(internet, own_ip, dw=32)
+    port = udp.crossbar.get_port(UDP_PORT, dw=32)
     # The MAC cannot wait in mid-frame, and a reply may come with gaps.
     outgoing = PacketFIFO(
         eth_udp_user_description(32), payload_depth=512, param_depth=7, buffered=True
     )
-    top.submodules += phy, stack, outgoing
+    top.submodules += phy, mac, arp, internet, icmp, udp, outgoing
     top.comb += outgoing.source.connect(port.sink)
 
     rx, tx = port.source, outgoing.sink

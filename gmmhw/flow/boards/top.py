@@ -10,7 +10,7 @@ from amaranth.lib.wiring import connect
 from gmmhw.config import protocol
 from gmmhw.config.boards.board import Board
 from gmmhw.flow.boards.assembly import make_shell
-from gmmhw.flow.boards.clock_core import clock_core
+from gmmhw.flow.boards.clock_core import clock_core, engine_clock_at_most
 from gmmhw.flow.boards.dram_core import dram_core
 from gmmhw.flow.boards.ethernet_core import ethernet_core, ethernet_instance
 from gmmhw.gateware.link.serial import Slip, Uart
@@ -61,13 +61,14 @@ class Pins:
 
 
 class BoardTop(Elaboratable):
-    """`cores` are the Verilog modules that it instantiates."""
+    """`cores` are the Verilog modules that it instantiates; `engine_mhz` is what the PLL makes."""
 
     def __init__(self, engine: Any, config: Any, board: Board, engine_mhz: float, ip: str) -> None:
         self.board, self.pins = board, Pins(board)
+        self.engine_mhz = engine_clock_at_most(self.pins.input_mhz, engine_mhz)
         self._dram = dram_core(board.dram, board.system_mhz, "pins")
         self._shell = make_shell(engine, config, board, self._dram)
-        self._clocks = clock_core(board, self.pins.input_mhz, engine_mhz)
+        self._clocks = clock_core(board, self.pins.input_mhz, self.engine_mhz)
         self.cores = [self._clocks, self._dram.core]
         if board.buffers.udp:
             self._ethernet = ethernet_core(ip, board.system_mhz, board.rgmii_rx_delay_ns)
@@ -115,6 +116,9 @@ class BoardTop(Elaboratable):
         if kind == "sdram":
             own["pad_clk"] = pins.pad("sdram.clk")
         shared = {port: Signal(name=port) for port in self._clocks.directions if port not in own}
+        for port, net in (own | shared).items():
+            if port.endswith("_clk") and not port.startswith("pad_"):  # names that timing.py finds
+                m.d.comb += Signal(name=f"named_{port}", attrs={"keep": 1}).eq(net)
         m.submodules.clocks = self._clocks.instance(**own, **shared)
 
         names = _DRAM_PINS | ({"dm": "dqm"} if kind == "sdram" else {})

@@ -22,6 +22,8 @@ class Crossing(wiring.Component):
     Ports: `i` and `o`. Latency about five `target` cycles; one item a cycle of the slower clock.
     """
 
+    depth = 2**_DEPTH_BITS
+
     def __init__(self, shape: ShapeLike, source: str, target: str) -> None:
         self.width, self.source, self.target = Shape.cast(shape).width, source, target
         super().__init__({"i": In(stream.Signature(shape)), "o": Out(stream.Signature(shape))})
@@ -29,7 +31,7 @@ class Crossing(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         m.submodules.storage = storage = Memory(
-            shape=self.width, depth=2**_DEPTH_BITS, init=[], attrs={"ram_style": "distributed"}
+            shape=self.width, depth=self.depth, init=[], attrs={"ram_style": "distributed"}
         )
         write, read = storage.write_port(domain=self.source), storage.read_port(domain="comb")
 
@@ -46,7 +48,7 @@ class Crossing(wiring.Component):
         m.d[self.source] += full.eq(Mux(push, head_after == lap_ahead, head_gray == lap_ahead))
         m.d[self.target] += filled.eq(Mux(pop, tail_after != head_seen, tail_gray != head_seen))
 
-        # The free slot is written whether or not the item is valid, which keeps `valid` off the RAM.
+        # The free slot is written even when no item is valid, which keeps `valid` off the RAM.
         m.d.comb += [
             write.addr.eq(head),
             write.data.eq(self.i.payload),

@@ -19,7 +19,7 @@ class NativePort(wiring.Signature):
     """LiteDRAM's native port, seen from its user.
 
     The controller takes `write_data` when it pulses `write_taken` and delivers `read_data` with
-    `read_valid`. It waits for neither, so a command goes out only when its data or its space is there.
+    `read_valid`. It waits for neither, so a command needs its data, or its space, first.
     """
 
     def __init__(self, width: int) -> None:
@@ -58,7 +58,7 @@ class ReadBuffer(wiring.Component):
 
 
 class DramBridge(wiring.Component):
-    """The engine's memory port, in domain `engine`, and the link's MEMORY space, on one native port.
+    """The engine's memory port, in domain `engine`, and the link's MEMORY space, on one port.
 
     The link goes first. The port changes hands only when no read is under way, and each side has
     its own buffer, so a stalled engine never blocks the link.

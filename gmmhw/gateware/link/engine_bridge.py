@@ -33,7 +33,7 @@ class EngineBridge(Elaboratable):
 
     Data waits in a queue of which `room` words are free. Results stay in a ring until the host has
     `freed` them, so a lost reply can be asked for again. `progress.runs` counts a run only after
-    its last result is in the ring. A register read takes about 15 cycles; everything else moves a
+    its last result is in the ring. Up to 16 register reads are under way; all else moves a
     word a cycle. Resetting both domains together empties it.
     """
 
@@ -55,20 +55,17 @@ class EngineBridge(Elaboratable):
             engine.request.payload.shape(), "sync", "engine"
         )
         m.submodules.replies = replies = Crossing(32, "engine", "sync")
-        reading = Signal()  # one read at a time, since the engine's replies cannot wait
+        # The engine's replies cannot wait, so each read has its place in their queue beforehand.
+        awaited = Signal(range(Crossing.depth + 1))
+        has_place = awaited < Crossing.depth
         m.d.comb += [
-            requests.i.valid.eq(access.valid & ~reading),
-            access.ready.eq(requests.i.ready & ~reading),
-            *(
-                requests.i.payload[name].eq(access.payload[name])
-                for name in ("data", "address", "write")
-            ),
+            requests.i.valid.eq(access.valid & has_place),
+            access.ready.eq(requests.i.ready & has_place),
+            *(requests.i.payload[n].eq(access.payload[n]) for n in ("data", "address", "write")),
             requests.o.ready.eq(1),
         ]
-        with m.If(access.valid & access.ready):
-            m.d.sync += reading.eq(~access.payload.write)
-        with m.Elif(replies.o.valid & replies.o.ready):
-            m.d.sync += reading.eq(0)
+        asked = access.valid & access.ready & ~access.payload.write
+        m.d.sync += awaited.eq(awaited + asked - (replies.o.valid & replies.o.ready))
         connect(m, replies.o, flipped(self.registers.reply))
         _register(m, requests.o, engine.request)
         _register(m, engine.reply, replies.i)

@@ -1,4 +1,4 @@
-"""Carries out requests, one at a time, as reads and writes on the bus of the space that they address."""
+"""Carries out requests, one at a time, as reads and writes on the addressed space's bus."""
 
 from typing import Any
 
@@ -63,6 +63,7 @@ class Executor(wiring.Component):
         bus = self._select_bus(m, header.space)
         index = Signal(range(protocol.HEADER_WORDS))
         to_access, to_receive = Signal.like(header.count), Signal.like(header.count)
+        addressed = Signal()  # in a write to registers, each word follows its own address
         crc = Signal(32)
         summed = crc_step(m, crc, bus.reply.payload)
         m.d.comb += [
@@ -72,6 +73,7 @@ class Executor(wiring.Component):
         ]
         with m.If(bus.access.valid & bus.access.ready):
             m.d.sync += [header.address.eq(header.address + 1), to_access.eq(to_access - 1)]
+            m.d.sync += addressed.eq(0)
         with m.If(bus.reply.valid & bus.reply.ready):
             m.d.sync += [to_receive.eq(to_receive - 1), crc.eq(summed)]
 
@@ -91,6 +93,7 @@ class Executor(wiring.Component):
                     to_receive.eq(header.count),
                     crc.eq(CRC_START),
                 ]
+                m.d.sync += addressed.eq(0)
                 m.next = "judge"
             with m.State("judge"):
                 m.d.comb += lease.judge.eq(1)
@@ -109,6 +112,10 @@ class Executor(wiring.Component):
             with m.State("write"):
                 with m.If(requests.valid & requests.payload.last):
                     m.next = "drain"
+                with m.Elif((header.space == Space.REGISTERS) & ~addressed):
+                    m.d.comb += requests.ready.eq(1)
+                    with m.If(requests.valid):
+                        m.d.sync += [header.address.eq(requests.payload.data), addressed.eq(1)]
                 with m.Else():
                     m.d.comb += [
                         bus.access.valid.eq(requests.valid),
@@ -187,7 +194,7 @@ class Executor(wiring.Component):
         ]
 
     def _select_bus(self, m: Module, space: Value) -> Any:
-        """One bus that stands for the addressed space's. Replies are registered, for the clock rate."""
+        """One bus that stands for the addressed space's. Replies pass through a register."""
         bus = Bus().create()
         advance = ~bus.reply.valid | bus.reply.ready
         with m.If(advance):

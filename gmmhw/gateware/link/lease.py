@@ -65,7 +65,7 @@ class Lease(wiring.Component):
                 m.d.sync += self.status.eq(Status.STRANGER)
             with m.Elif(~due & ~past):
                 m.d.sync += self.status.eq(Status.EARLY)
-            # A repeated write does nothing, so it needs no room; a repeated read is carried out again.
+            # A repeated write does nothing, so it needs no room; a repeated read is redone.
             with m.Elif(~self.acceptable & (due | (header.op != Op.WRITE))):
                 m.d.sync += self.status.eq(Status.REFUSED)
             with m.Elif(due):

@@ -1,4 +1,4 @@
-"""Packets as streams of words: checking and buffering those that arrive, sealing those that leave."""
+"""Packets as streams of words: checking those that arrive, sealing those that leave."""
 
 import zlib
 from typing import Any
@@ -40,7 +40,7 @@ class PacketPort(wiring.Signature):
 def crc_step(m: Module, state: Value, word: Value) -> Value:
     """The CRC-32 register after one more word. It starts at CRC_START; the checksum is its inverse.
 
-    Each bit is one masked parity, which simulates far faster than `amaranth.lib.crc`'s chains of bits.
+    Each bit is one masked parity, which simulates as a few machine instructions.
     """
     mixed = Signal(32)
     m.d.comb += mixed.eq(state ^ word)

@@ -155,7 +155,7 @@ class Shell(wiring.Component):
     def _reset(
         self, m: Module, request: Any, flush: Signal, engine_reset: Signal, flushed: Signal
     ) -> None:
-        """Hold the engine in reset, and the link's side of each queue from before until after that."""
+        """Reset the engine, holding the link's side of each queue from before until after."""
         asking, confirmed = Signal(init=1), Signal()
         m.submodules.reset_synchronizer = FFSynchronizer(
             asking, engine_reset, o_domain="engine", init=1, stages=3

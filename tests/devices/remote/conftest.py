@@ -26,7 +26,7 @@ class SummerConfig:
 
 
 class Summer(wiring.Component):
-    """Each data word names a line of DRAM. A result is its words' sum, then its place in the run."""
+    """Each data word names a line of DRAM. A result is its sum, then its place in the run."""
 
     def __init__(self):
         super().__init__(engine_members(1, 2, 32))

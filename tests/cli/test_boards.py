@@ -1,0 +1,127 @@
+"""`build --board`, `program` and `serve`, round one small bitstream."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from gmmhw.cli import main
+from gmmhw.flow.boards import build as flow
+from gmmhw.flow.synthesis import Routed
+
+pytestmark = pytest.mark.xdist_group("bitstream")
+
+SMALL = "em", "--dims", "2", "--components", "2", "--rows", "1", "--board", "ulx3s-25f"
+IDCODE_25F = bytes.fromhex("41111043")
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    """A build whose engine cannot reach the clock that it aims for. Returns it and its output."""
+    folder = tmp_path_factory.mktemp("a build; with $odd characters")
+    result = CliRunner().invoke(main, ["build", *SMALL, "--mhz", "250", "-o", str(folder)])
+    assert result.exit_code == 0, result.output
+    return folder, result.output
+
+
+@contextmanager
+def serving(*arguments):
+    """Yields the device of a `gmmhw serve` process."""
+    command = [sys.executable, "-m", "gmmhw", "serve", *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            yield server.stdout.readline().strip()
+        finally:
+            server.terminate()
+
+
+def test_a_build_meets_every_clock_by_slowing_the_engine(built):
+    folder, output = built
+    report = json.loads((folder / "report.json").read_text())
+    assert report["timing_met"] and report["synchronisers"] > 50
+    assert all(clock["mhz"] <= clock["fmax_mhz"] for clock in report["clocks"].values())
+    assert 0.96 * report["fmax_mhz"] < report["clock_mhz"] <= report["fmax_mhz"] < 250
+    assert ("system", "dram") in [(c["source"], c["target"]) for c in report["crossings"]]
+    assert "The engine missed 250.0 MHz" in output and "million rows/s" in output
+    assert IDCODE_25F in (folder / "top.bit").read_bytes()[:200]
+
+    made = []
+    for pll in (folder / "top.config").read_text().split("\n\n"):
+        if feedback := re.search(r"FEEDBK_PATH INT_(\w+)", pll):
+            by = {name: int(bits, 2) + 1 for name, bits in re.findall(r"CLK(\w+)_DIV (\d+)", pll)}
+            made.append(round(25 / by["I"] * by["FB"] * by[feedback[1]] / by["OP"], 2))
+    assert sorted(made) == [50, report["clock_mhz"]]
+
+
+def test_a_miss_on_a_fixed_clock_leaves_no_bitstream(built, gmmhw, tmp_path, monkeypatch):
+    folder, seeds = shutil.copytree(built[0], tmp_path / "build"), []
+    timing = json.loads((folder / "timing.json").read_text())
+    for clock in timing["fmax"].values():
+        clock["achieved"] = min(clock["achieved"], 99)
+    (folder / "timing.json").write_text(json.dumps(timing))
+    monkeypatch.setattr(flow, "synthesise", lambda *_: None)
+    monkeypatch.setattr(
+        flow, "route", lambda _, __, seed, ___: seeds.append(seed) or Routed({}, {})
+    )
+
+    result = gmmhw("build", *SMALL, "--seed", 7, "-o", folder)
+    assert result.exit_code == 1 and seeds == [7, 8, 9, 10]
+    assert "the dram clock reaches 99.0 of 100 MHz" in result.output
+    assert "no bitstream" in result.output
+    assert not (folder / "top.bit").exists()
+    assert "holds no build" in gmmhw("program", folder).output
+
+
+def test_program_writes_sram_unless_asked_for_flash(built, gmmhw, tmp_path, monkeypatch):
+    folder, loader = built[0], tmp_path / "openFPGALoader"
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert "apt install openfpgaloader" in gmmhw("program", folder).output
+
+    loader.write_text('#!/bin/sh\nprintf "%s\\n" "$@" > "$0.arguments"\n')
+    loader.chmod(0o755)
+    for options, where in ((), "--write-sram"), (("--flash",), "--write-flash"):
+        assert gmmhw("program", folder, *options).exit_code == 0
+        arguments = loader.with_suffix(".arguments").read_text().splitlines()
+        assert arguments == ["--board=ulx3s", where, str(folder / "top.bit")]
+
+    loader.write_text("#!/bin/sh\nexit 1\n")
+    assert "could not program" in gmmhw("program", folder).output
+
+
+def test_fit_through_the_served_build_equals_golden(built, gmmhw, tmp_path):
+    rng, data = np.random.default_rng(0), tmp_path / "data.npy"
+    np.save(data, rng.normal(size=(3000, 2)) + 4 * rng.integers(2, size=(3000, 1)))
+    with serving(built[0]) as device:
+        for name, where in ("golden", "golden"), ("served", device):
+            result = gmmhw("fit", data, "-k", 2, "-o", tmp_path / f"{name}.dubm", "--device", where)
+            assert result.exit_code == 0, result.output
+        refusal = gmmhw("fit", data, "-k", 3, "-o", tmp_path / "no.dubm", "--device", device)
+    assert (tmp_path / "served.dubm").read_bytes() == (tmp_path / "golden.dubm").read_bytes()
+    assert "was built for 2 x 2" in refusal.output
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["build", "em", "--board", "arty"], "unknown board 'arty'; choose from ecpix5-85f"),
+        (["build", "heap", "--board", "ulx3s-85f"], "only an engine"),
+        (["build", "em", "--board", "ulx3s-85f", "--ip", "192.0.2.1"], "has no Ethernet"),
+        (["build", "em", "--board", "ecpix5-85f", "--ip", "192.0.2"], "Invalid value for '--ip'"),
+        (["build", "em", "--part", "xc7", "--mhz", "100"], "apply to a build for a board"),
+        (["serve", "em"], "say which board"),
+        (["serve", "em", "--board", "ulx3s-85f", "--udp", "0"], "has no Ethernet"),
+        (["serve", "."], "holds no build for a board"),
+        (["program", "."], "holds no build for a board"),
+    ],
+)
+def test_mistakes_get_one_line(gmmhw, arguments, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    result = gmmhw(*arguments)
+    assert result.exit_code and message in result.output
+    assert not list(tmp_path.iterdir())

@@ -1,6 +1,6 @@
 """Reading Kaldi tables of features and of Gaussian selections, an utterance at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Generator
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -18,7 +18,9 @@ Selection = NDArray[np.int32]
 """Component indices, (frames, longest list), padded with -1."""
 
 
-def read_features(rspecifier: str, dims: int | None = None) -> Iterator[tuple[str, Frames]]:
+def read_features(
+    rspecifier: str, dims: int | None = None
+) -> Generator[tuple[str, Frames], None, None]:
     """Each utterance's key and finite frames, with `dims` columns (or as many as the first has)."""
     with open_table(rspecifier, "SequentialFloatMatrixReader", "feature matrices") as table:
         reader = table.reader
@@ -38,7 +40,7 @@ def read_features(rspecifier: str, dims: int | None = None) -> Iterator[tuple[st
 
 def read_selected_features(
     features: str, gselect: str, *, dims: int, components: int, longest: int | None = None
-) -> Iterator[tuple[str, Frames, Selection]]:
+) -> Generator[tuple[str, Frames, Selection], None, None]:
     """Each utterance with its entry in `gselect`, whose lists hold at most `longest` components.
 
     As in Kaldi, an utterance whose entry is missing or of another length is skipped with a warning.

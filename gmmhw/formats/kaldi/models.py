@@ -1,5 +1,7 @@
 """Kaldi's global GMM files, and the accumulators that `gmm-global-est` updates them from."""
 
+from typing import IO
+
 import numpy as np
 
 from gmmhw.errors import InputError
@@ -63,7 +65,7 @@ def parse_update_flags(letters: str) -> int:
 
 
 def write_accumulators(
-    name: Name,
+    stream: IO[bytes],
     occupancy: Floats,
     sums: Floats,
     squares: Floats,
@@ -74,18 +76,17 @@ def write_accumulators(
     """Write what `gmm-global-acc-stats` does: each component's sums of r, r * x and r * x^2."""
     components, dims = sums.shape
     absent = np.zeros((0, 0))
-    with open_output(name) as stream, naming(name):
-        out = ObjectWriter(stream, binary=binary)
-        out.token("<GMMACCS> <VECSIZE>")
-        out.integer(dims)
-        out.token("<NUMCOMPONENTS>")
-        out.integer(components)
-        out.token("<FLAGS>")
-        out.integer(flags, "H")
-        out.array("<OCCUPANCY>", occupancy)
-        out.array("<MEANACCS>", sums if flags & _UPDATE_FLAGS["m"] else absent)
-        out.array("<DIAGVARACCS>", squares if flags & _UPDATE_FLAGS["v"] else absent)
-        out.token("</GMMACCS>")
+    out = ObjectWriter(stream, binary=binary)
+    out.token("<GMMACCS> <VECSIZE>")
+    out.integer(dims)
+    out.token("<NUMCOMPONENTS>")
+    out.integer(components)
+    out.token("<FLAGS>")
+    out.integer(flags, "H")
+    out.array("<OCCUPANCY>", occupancy)
+    out.array("<MEANACCS>", sums if flags & _UPDATE_FLAGS["m"] else absent)
+    out.array("<DIAGVARACCS>", squares if flags & _UPDATE_FLAGS["v"] else absent)
+    out.token("</GMMACCS>")
 
 
 def _parse(reader: ObjectReader) -> DiagonalGmm | FullGmm:

@@ -1,3 +1,4 @@
+import io
 import struct
 import tracemalloc
 
@@ -157,7 +158,7 @@ def test_released_models_load(reference, name):
     assert read_gmm(reference / "kaldi/third-party" / name / "final.dubm").means.shape == (512, 40)
 
 
-def test_accumulators_are_written_as_kaldi_writes_them(reference, path):
+def test_accumulators_are_written_as_kaldi_writes_them(reference):
     expected = (reference / "kaldi/an4-64x20/diag.acc").read_bytes()
 
     def values(token, skip, shape):
@@ -165,5 +166,6 @@ def test_accumulators_are_written_as_kaldi_writes_them(reference, path):
         return np.frombuffer(expected, "<f4", np.prod(shape), offset).reshape(shape)
 
     sums, squares = (values(token, 14, (64, 20)) for token in (b"<MEANACCS>", b"<DIAGVARACCS>"))
-    write_accumulators(path, values(b"<OCCUPANCY>", 9, (64,)), sums, squares)
-    assert path.read_bytes() == expected
+    written = io.BytesIO()
+    write_accumulators(written, values(b"<OCCUPANCY>", 9, (64,)), sums, squares)
+    assert written.getvalue() == expected

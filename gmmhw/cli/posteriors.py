@@ -1,0 +1,22 @@
+from typing import Any
+
+from gmmhw.cli.kaldi import kaldi_command, min_post_option, n_option, write_likes_option
+
+
+@kaldi_command("posteriors", "model", "features", "output")
+@n_option(20)
+@min_post_option(0.025)
+@write_likes_option
+def command(model: str, **job: Any) -> None:
+    """Select Gaussians and compute their posteriors, in one pass.
+
+    MODEL is a full-covariance UBM, FEATURES an rspecifier and OUTPUT a wspecifier:
+
+        gmmhw posteriors final.ubm scp:feats.scp ark:post.ark
+    """
+    from gmmhw.cli.posterior_jobs import run_job
+    from gmmhw.formats.kaldi.archives import read_features
+    from gmmhw.formats.kaldi.models import read_full_gmm
+
+    full = read_full_gmm(model)
+    run_job(full.to_diagonal(), full, read_features(job["features"], full.dims), **job)

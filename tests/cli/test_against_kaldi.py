@@ -1,0 +1,146 @@
+"""The commands against Kaldi's recorded outputs and, where they are on the PATH, its programs."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import kaldi_native_io as kio
+import numpy as np
+import pytest
+
+from gmmhw.formats.kaldi.archives import read_features
+from gmmhw.formats.kaldi.models import read_gmm, write_diagonal_gmm
+from gmmhw.golden.models import DiagonalGmm
+
+RELEASED = ["estonian", "ptbr-vowels", "vosk-en-us"]
+
+
+@pytest.fixture
+def small(reference, tmp_path, monkeypatch):
+    """Works in a copy of the small set, whose script file has relative paths."""
+    monkeypatch.chdir(shutil.copytree(reference / "kaldi/an4-64x20", tmp_path / "set"))
+
+
+@pytest.fixture
+def run(gmmhw, small):
+    def run(line):
+        result = gmmhw(*line.split())
+        assert result.exit_code == 0, result.stderr
+
+    return run
+
+
+@pytest.fixture
+def kaldi():
+    if not shutil.which("gmm-gselect"):
+        pytest.skip("Kaldi is not on the PATH")
+    return lambda line: subprocess.run(line.split(), check=True, timeout=300)
+
+
+def table(kind, path):
+    with getattr(kio, f"Sequential{kind}Reader")(f"ark:{path}") as reader:
+        return dict(iter(reader))
+
+
+def frames(kind, path):
+    return [frame for utterance in table(kind, path).values() for frame in utterance]
+
+
+def same_sets(ours, theirs):
+    pairs = zip(*(frames("Int32VectorVector", path) for path in (ours, theirs)), strict=True)
+    return np.mean([set(a) == set(b) for a, b in pairs])
+
+
+def same_posteriors(ours, theirs):
+    pairs = zip(*(map(dict, frames("Posterior", path)) for path in (ours, theirs)), strict=True)
+    return np.mean([all(abs(a.get(k, 0) - b.get(k, 0)) <= 0.002 for k in a | b) for a, b in pairs])
+
+
+def sample(path, count):
+    """Writes frames drawn from the model at `path` to sampled.ark, and copies it to `model`."""
+    model, rng = read_gmm(shutil.copy(path, "model")), np.random.default_rng(0)
+    k = rng.choice(model.components, count, p=model.weights / model.weights.sum())
+    x = rng.normal(model.means[k], np.sqrt(model.variances[k])).astype(np.float32)
+    with kio.FloatMatrixWriter("ark:sampled.ark") as writer:
+        for i, utterance in enumerate(np.split(x, 10)):
+            writer[f"utterance{i}"] = utterance
+
+
+@pytest.mark.parametrize(
+    "features", ["scp:feats.scp", "ark:feats.ark", "ark:feats-decompressed.ark"]
+)
+@pytest.mark.parametrize(("model", "lists"), [("", "gselect.ark"), (".txt", "gselect.txt")])
+def test_every_file_form_gives_kaldis_answers(run, features, model, lists):
+    run(f"gselect --n=20 --write-likes=ark:our.likes final.dubm{model} {features} ark:our.lists")
+    run(f"gselect-to-post --min-post=0.025 final.ubm{model} {features} ark:{lists} ark:our.post")
+    run(f"posteriors --min-post=0 final.ubm{model} {features} ark,t:our.unpruned")
+    assert same_sets("our.lists", "gselect.ark") >= 0.995
+    assert table("Float", "our.likes") == pytest.approx(table("Float", "likes.txt"), rel=2e-5)
+    assert same_posteriors("our.post", "post.ark") >= 0.998
+    assert same_posteriors("our.unpruned", "post-unpruned.txt") >= 0.998
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", RELEASED)
+def test_kaldi_picks_our_twenty_from_released_models(run, kaldi, reference, name):
+    sample(reference / "kaldi/third-party" / name / "final.dubm", 20_000)
+    run("gselect --n=20 model ark:sampled.ark ark:ours")
+    kaldi("gmm-gselect --n=20 model ark:sampled.ark ark:theirs")
+    print(name, share := same_sets("ours", "theirs"))
+    assert share >= 0.99
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("form", ["ark,scp", "ark,scp,t"])
+@pytest.mark.parametrize(
+    ("ours", "copy"),
+    [("gselect --n=20 final.dubm", "copy-gselect"), ("posteriors final.ubm", "copy-post")],
+)
+def test_kaldi_copies_our_archives_byte_for_byte(run, kaldi, form, ours, copy):
+    run(f"{ours} scp:feats.scp {form}:our.ark,our.scp")
+    kaldi(f"{copy} scp:our.scp {form}:their.ark,their.scp")
+    assert Path("our.ark").read_bytes() == Path("their.ark").read_bytes()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("binary", ["true", "false"])
+def test_kaldi_trains_the_same_model_from_our_accumulators(run, kaldi, binary):
+    run(f"acc-stats --binary={binary} --gselect=ark:gselect.ark final.dubm scp:feats.scp our.acc")
+    kaldi("gmm-global-sum-accs summed.acc our.acc")
+    for accumulators, model in (("summed.acc", "ours"), ("diag.acc", "theirs")):
+        kaldi(
+            f"gmm-global-est --remove-low-count-gaussians=false final.dubm {accumulators} {model}"
+        )
+    ours, theirs = read_gmm("ours"), read_gmm("theirs")
+    counts = Path("diag.acc.txt").read_text().split("[")[1].split("]")[0].split()
+    seen, sigma = np.array(counts, float) >= 10, np.sqrt(theirs.variances)
+    errors = [ours.means - theirs.means, np.sqrt(ours.variances) - sigma]
+    print(seen.sum(), worst := np.abs(errors / sigma)[:, seen].max())
+    assert worst <= 0.01
+    np.testing.assert_allclose(ours.weights, theirs.weights, atol=1e-4)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("binary", [True, False])
+def test_kaldi_selects_with_a_model_that_we_trained(run, kaldi, binary):
+    from gmmhw import GaussianMixture
+
+    x = np.vstack([utterance for _, utterance in read_features("ark:feats.ark")])
+    fitted = GaussianMixture(n_components=8, random_state=0).fit(x)
+    model = DiagonalGmm(fitted.weights_, fitted.means_, fitted.covariances_)
+    write_diagonal_gmm(model, "trained", binary=binary)
+    kaldi("gmm-gselect --n=1 trained scp:feats.scp ark:best")
+    assert np.mean(np.ravel(frames("Int32VectorVector", "best")) == fitted.predict(x)) >= 0.995
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("selection", ["", "--gselect=ark:lists"])
+def test_a_released_model_accumulates_in_rtl_as_on_golden(run, reference, selection):
+    sample(reference / "kaldi/third-party/vosk-en-us/final.dubm", 1000)
+    run("gselect --n=30 model ark:sampled.ark ark:lists")
+    for device in ("golden", "sim"):
+        run(f"acc-stats {selection} --device={device} --report=run model ark:sampled.ark {device}")
+    assert Path("sim").read_bytes() == Path("golden").read_bytes()
+    print(report := json.loads(Path("run").read_text()))
+    assert report["host_items"] <= 0.01 * report["items"]

@@ -89,6 +89,8 @@ def _compile(design: str, cores: str, names: list[str], library: Path, trace: bo
         # unrolled, which makes compiling ten times slower.
         flags += ["-D__always_inline__=__nothrow__", "-fno-vectorize", "-fno-slp-vectorize"]
         flags += ["-DSYSTEM_CLOCK"] if "system_clk" in names else []
+        # Zig's own cache would take two designs compiled at once for the same one.
+        flags += [f"-DDESIGN_{library.stem}"]
         tools.run("c++", [*flags, "-I.", f"-I{runtime}", str(_DRIVER), "-o", library.name], folder)
         (folder / library.name).replace(library)
     _checksum_file(library).write_bytes(hashlib.sha256(library.read_bytes()).digest())

@@ -17,6 +17,7 @@ from gmmhw.errors import GmmhwError, InputError
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 IRIS = datasets.load_iris().data
+QUICK_SHAPES = {(6, 6, False), (3, 2, True)}
 FITTED = ("weights_", "means_", "covariances_", "precisions_", "precisions_cholesky_")
 
 
@@ -47,7 +48,7 @@ def test_the_same_seed_gives_scikit_learns_model(init_params):
 
 
 def test_n_init_keeps_the_best_start():
-    x, options = blobs(1000, 6, 2), {"init_params": "random_from_data", "random_state": 1}
+    x, options = blobs(1000, 6, 5), {"init_params": "random_from_data", "random_state": 1}
     ours, theirs = both(x, 6, n_init=5, **options)
     assert ours.lower_bound_ == pytest.approx(theirs.lower_bound_, abs=1e-4)
     assert ours.lower_bound_ > GaussianMixture(6, **options).fit(x).lower_bound_ + 1e-3
@@ -137,12 +138,12 @@ def agree_on_sim(x, components, **options):
 @pytest.mark.parametrize(
     ("dims", "components", "paper"),
     [
-        pytest.param(d, k, paper, marks=[] if (d, k, paper) in {(6, 6, False), (3, 2, True)} else pytest.mark.slow)
+        pytest.param(d, k, paper, marks=[] if (d, k, paper) in QUICK_SHAPES else pytest.mark.slow)
         for d in (3, 6)
         for k in (2, 4, 6)
         for paper in (False, True)
     ],
-)  # fmt: skip
+)
 def test_sim_equals_golden_on_the_papers_shapes(dims, components, paper):
     report = agree_on_sim(blobs(5000, components, dims), components, paper=paper)
     assert report.host_items == 0

@@ -17,6 +17,9 @@ class Place(NamedTuple):
     chain: int
     slot: int
 
+    def after(self, slots: int) -> "Place":
+        return Place(self.chain, self.slot + slots)
+
 
 class Multiplier(wiring.Component):
     """`product = a * b`, two cycles later; one a cycle.

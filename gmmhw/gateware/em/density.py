@@ -1,5 +1,6 @@
 """A Gaussian's density in the log domain."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from amaranth import Cat, Module
@@ -14,12 +15,12 @@ from gmmhw.gateware.arith.tree import adder_tree, tree_levels
 from gmmhw.gateware.em.layouts import Difference, Input, LaneParameters, cost_layout
 from gmmhw.gateware.em.standardiser import Standardiser
 
-LANE_SLOTS = 8
+_LANE_SLOTS = 4
 
 
-def lane_place(chain: int, dim: int, position: int) -> Place:
-    """A lane's multipliers sit together, and a component's lanes form a chain."""
-    return Place(chain, LANE_SLOTS * dim + position)
+def lane_place(chain: int, position: int) -> Place:
+    """The first of the slots that keep a lane's multipliers together."""
+    return Place(chain, _LANE_SLOTS * position)
 
 
 class Density(wiring.Component):
@@ -32,8 +33,8 @@ class Density(wiring.Component):
 
     seed_time = Standardiser.latency + MULTIPLY_LATENCY
 
-    def __init__(self, config: EmConfig, chain: int) -> None:
-        self._chain, dims = chain, config.lane_dims
+    def __init__(self, config: EmConfig, places: Sequence[Place]) -> None:
+        self._places, dims = places, config.lane_dims
         self.latency = self.latency_of(config)
         super().__init__(
             {
@@ -52,15 +53,14 @@ class Density(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         squares, saturations = [], []
-        for dim in range(len(self.x)):
-            m.submodules[f"lane{dim}"] = lane = Standardiser(lane_place(self._chain, dim, 0))
+        for dim, place in enumerate(self._places):
+            m.submodules[f"lane{dim}"] = lane = Standardiser(place)
             m.d.comb += [
                 lane.x.eq(self.x[dim]),
                 lane.parameters.eq(self.parameters[dim]),
                 self.differences[dim].eq(lane.difference),
             ]
-            place = lane_place(self._chain, dim, 1)
-            square = multiply(m, lane.u, lane.u, place, drop=formats.SQUARE_DROP)
+            square = multiply(m, lane.u, lane.u, place.after(1), drop=formats.SQUARE_DROP)
             squares.append(square[: formats.SQUARE_BITS])
             saturations.append(register(m, lane.saturated))
 

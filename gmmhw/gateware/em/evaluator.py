@@ -10,7 +10,7 @@ from gmmhw.config.em.engine import EmConfig
 from gmmhw.gateware.arith.pipeline import delay, fan_out, register
 from gmmhw.gateware.arith.ram import delay_line
 from gmmhw.gateware.em import layouts
-from gmmhw.gateware.em.density import Density
+from gmmhw.gateware.em.density import Density, lane_place
 from gmmhw.gateware.em.normaliser import Normaliser, Responsibility
 from gmmhw.gateware.em.standardiser import Standardiser
 from gmmhw.gateware.em.statistics import Moments
@@ -67,7 +67,8 @@ class LogEvaluator(wiring.Component):
         wait = self.latency + Moments.difference_time
         wait -= SPREAD_CYCLES + Standardiser.difference_latency
         for k in range(config.components):
-            m.submodules[f"density{k}"] = density = Density(config, self._first_chain + k)
+            places = [lane_place(self._first_chain + k, dim) for dim in range(config.dims)]
+            m.submodules[f"density{k}"] = density = Density(config, places)
             m.submodules[f"responsibility{k}"] = share = Responsibility(config)
             cost = register(m, layouts.coarse(density.cost)[:-1])
             m.d.comb += [

@@ -12,7 +12,7 @@ from gmmhw.config.em.engine import MASK_COMPONENTS, MAX_COMPONENTS, STEP_SLACK, 
 from gmmhw.gateware.arith.pipeline import delay, register
 from gmmhw.gateware.arith.ram import READ_LATENCY, Ram, read, write
 from gmmhw.gateware.em import layouts
-from gmmhw.gateware.em.density import Density
+from gmmhw.gateware.em.density import Density, lane_place
 from gmmhw.gateware.em.normaliser import Normaliser, Responsibility
 from gmmhw.gateware.em.statistics import Moments, RhoTerm, TauTerm
 
@@ -63,8 +63,10 @@ class FoldedRow(wiring.Component):
     `orders`; the buffers are written on every cycle, at an address that moves only past real data.
     """
 
-    def __init__(self, config: EmConfig, chain: int) -> None:
-        self._config, self._chain, dims = config, chain, config.lane_dims
+    def __init__(self, config: EmConfig, row: int) -> None:
+        self._config, dims = config, config.lane_dims
+        # Most wires run between a dimension's lanes and its store, so those lanes form a chain.
+        self._places = [lane_place(dim, row) for dim in range(dims)]
         self.normaliser = Normaliser(config)
         super().__init__(
             {
@@ -85,10 +87,10 @@ class FoldedRow(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         config, orders = self._config, self.orders
-        m.submodules.density = density = Density(config, self._chain)
+        m.submodules.density = density = Density(config, self._places)
         m.submodules.normaliser = normaliser = self.normaliser
         m.submodules.responsibility = share = Responsibility(config)
-        m.submodules.moments = moments = Moments(config.lane_dims, self._chain)
+        m.submodules.moments = moments = Moments(self._places)
 
         with m.If(self.capture):
             captured = register(m, self.beat, "captured")

@@ -72,8 +72,8 @@ class PaperEvaluator(wiring.Component):
     def _density(self, m: Module, k: int, x: Any) -> Any:
         product, chain = self.constants[k], self._first_chain + k
         for dim in range(self._config.dims):
-            m.submodules[f"lane{k}_{dim}"] = lane = Standardiser(lane_place(chain, dim, 0))
-            m.submodules[f"pdf{k}_{dim}"] = pdf = Pdf(lane_place(chain, dim, 1))
+            m.submodules[f"lane{k}_{dim}"] = lane = Standardiser(lane_place(chain, dim))
+            m.submodules[f"pdf{k}_{dim}"] = pdf = Pdf(lane_place(chain, dim).after(1))
             m.d.comb += [
                 lane.x.eq(x[dim]),
                 lane.parameters.eq(self.parameters[k][dim]),

@@ -1,5 +1,6 @@
 """The sufficient statistics eta, rho and tau (Eq. 10, 13 and 26)."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from amaranth import Cat, Const, Module, Shape, Signal, signed, unsigned
@@ -8,7 +9,7 @@ from amaranth.lib.wiring import In, Out
 
 from gmmhw.config.em import formats
 from gmmhw.config.em.engine import BLOCK_BITS
-from gmmhw.gateware.arith.multiplier import MULTIPLY_LATENCY, multiply
+from gmmhw.gateware.arith.multiplier import MULTIPLY_LATENCY, Place, multiply
 from gmmhw.gateware.arith.pipeline import delay, fan_out, register
 from gmmhw.gateware.em.density import lane_place
 from gmmhw.gateware.em.layouts import Difference, Dither, Responsibility
@@ -33,8 +34,8 @@ class Moments(wiring.Component):
     rho_latency = difference_time + MULTIPLY_LATENCY
     latency = rho_latency + 1 + MULTIPLY_LATENCY
 
-    def __init__(self, dims: int, chain: int) -> None:
-        self._chain = chain
+    def __init__(self, places: Sequence[Place]) -> None:
+        self._places, dims = places, len(places)
         super().__init__(
             {
                 "r": In(Responsibility),
@@ -51,10 +52,10 @@ class Moments(wiring.Component):
         rs = fan_out(m, self.r, dims, self.difference_time)
         dithers = fan_out(m, delay(m, self.dither, self.rho_latency - 1), dims, 1)
         for dim, (r, dither, d) in enumerate(zip(rs, dithers, self.differences, strict=True)):
-            m.d.comb += self.rho[dim].eq(multiply(m, r, d, lane_place(self._chain, dim, 6)))
+            m.d.comb += self.rho[dim].eq(multiply(m, r, d, self._places[dim].after(2)))
             narrowed = (self.rho[dim] + dither)[len(dither) :][: len(d)].as_signed()
             late = delay(m, d, MULTIPLY_LATENCY + 1, "d")
-            place = lane_place(self._chain, dim, 7)
+            place = self._places[dim].after(3)
             m.d.comb += self.tau[dim].eq(multiply(m, register(m, narrowed, "rd"), late, place))
         return m
 
@@ -106,7 +107,9 @@ class Statistics(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         dims = len(self.differences)
-        m.submodules.moments = moments = Moments(dims, self._chain)
+        m.submodules.moments = moments = Moments(
+            [lane_place(self._chain, dim) for dim in range(dims)]
+        )
         *clears, clear_eta = fan_out(m, self.clear, dims + 1, 2)
         m.d.comb += [
             moments.r.eq(self.r),

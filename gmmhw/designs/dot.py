@@ -33,7 +33,8 @@ def configure(
 def testbench(config: DotConfig, conditions: Conditions) -> Outcome:
     rng = np.random.default_rng(conditions.seed)
     least = -1 << (config.word_bits - 1)
-    lengths = rng.integers(1, min(config.chunks, 32), _SUMS, endpoint=True)
+    sums = 12 if conditions.brief else _SUMS
+    lengths = rng.integers(1, min(config.chunks, 32), sums, endpoint=True)
     lengths[:2] = config.chunks
     ends = np.cumsum(lengths)
     a, b = rng.integers(least, -least, (2, ends[-1], config.lanes))
@@ -43,7 +44,7 @@ def testbench(config: DotConfig, conditions: Conditions) -> Outcome:
     with conditions.simulator(Dot(config), config) as simulator:
         words = simulator.run(
             {"vectors": pack([(a, config.word_bits), (b, config.word_bits), (last, 1)])},
-            {"sums": _SUMS},
+            {"sums": sums},
             max_cycles=conditions.cycle_limit(len(a) + 100),
             gaps=conditions.gaps,
         )["sums"]

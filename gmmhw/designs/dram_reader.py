@@ -35,8 +35,9 @@ def _testbench(config: DramReaderConfig, conditions: Conditions) -> Outcome:
     rng = np.random.default_rng(conditions.seed)
     with conditions.simulator(_component(config), config) as simulator:
         memory = simulator.memory.reshape(-1, LINE_BYTES)
-        counts = rng.integers(0, rng.choice([3, _LONGEST_RUN], _COMMANDS))
-        firsts = rng.integers(len(memory) - _LONGEST_RUN, size=_COMMANDS)
+        commands = 20 if conditions.brief else _COMMANDS
+        counts = rng.integers(0, rng.choice([3, _LONGEST_RUN], commands))
+        firsts = rng.integers(len(memory) - _LONGEST_RUN, size=commands)
         lines = np.concatenate([np.arange(n) + at for at, n in zip(firsts, counts, strict=True)])
         memory[lines] = rng.integers(256, size=(len(lines), LINE_BYTES))
         expected = memory[lines].view("<u4").reshape(-1, config.width // 32)

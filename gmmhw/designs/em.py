@@ -52,6 +52,8 @@ def testbench(config: EmConfig, conditions: Conditions) -> Outcome:
             (50, 10, config.dims),
             (50, config.components + 9, 2),
         ]
+    if conditions.brief:
+        jobs = [(count // 25, components, dims) for count, components, dims in jobs]
     driver = EmDriver(SimulatedPort(EmEngine(config), config, conditions), config, report)
     try:
         for bits, (count, components, dims) in zip(PACKINGS[::-1], jobs, strict=True):

@@ -92,12 +92,13 @@ def configure(target: Target | None, *, dims: int = 6) -> StatsConfig:
 
 
 def testbench(config: StatsConfig, conditions: Conditions) -> Outcome:
-    rng, count, dims = np.random.default_rng(conditions.seed), 2000, config.dims
+    rng, dims = np.random.default_rng(conditions.seed), config.dims
+    count = 200 if conditions.brief else 2000
     one, half = 1 << formats.RESPONSIBILITY_FRACTION_BITS, 1 << formats.DIFFERENCE_BITS - 1
     r = np.clip(rng.integers(-one // 4, one + one // 4, count), 0, one)
     d = np.clip(rng.integers(-2 * half, 2 * half, (count, dims)), -half, half - 1)
     dither = lanes.dither(np.arange(count))
-    ends = np.array([1, 2, 500, count])
+    ends = np.array([1, 2, count // 4, count])
     last = np.isin(np.arange(1, count + 1), ends)
     beats = pack([(r, 17), (dither, 16), (last, 1), (d, formats.DIFFERENCE_BITS)])
     block = StatisticsStream(config)

@@ -55,6 +55,7 @@ def testbench(config: HeapConfig, conditions: Conditions) -> Outcome:
     with conditions.simulator(Heap(config), config) as simulator:
         for best in sorted({1, int(rng.integers(config.best)) + 1, config.best}):
             scores = _scores(config, min(config.entries // best, 8), rng)
+            scores = scores[:3, :100] if conditions.brief else scores
             commands, (indices, values) = _commands(scores, best), top(scores, best)
             simulator.set("best", best)
             words = simulator.run(

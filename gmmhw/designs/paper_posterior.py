@@ -1,6 +1,7 @@
 """What `posterior --paper` generates, and its testbench."""
 
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 
@@ -46,14 +47,16 @@ def _models(config: PaperPosteriorConfig, rng: np.random.Generator) -> PaperMode
 def testbench(config: PaperPosteriorConfig, conditions: Conditions) -> Outcome:
     """Every mode, on ordinary frames and on one of extreme words, where scores overflow."""
     rng = np.random.default_rng(conditions.seed)
-    models, report = _models(config, rng), RunReport("sim")
+    most = 5 if conditions.brief else MAX_BEST
+    used = replace(config, components=min(config.components, most)) if conditions.brief else config
+    models, report = _models(used, rng), RunReport("sim")
     port = SimulatedPort(component(config), config, conditions)
-    longest, frames = min(MAX_BEST, config.components), 2 * config.batch + 1
+    longest, frames = min(most, used.components), 2 * config.batch + 1
     with closing(PaperRtl(models, config, port, report)) as rtl:
         for mode, best in (
             (Mode.SELECT | Mode.RESCORE, int(rng.integers(longest)) + 1),
             (Mode.SELECT, longest),
-            (Mode.RESCORE, int(rng.integers(MAX_BEST)) + 1),
+            (Mode.RESCORE, int(rng.integers(most)) + 1),
         ):
             vectors, triangles, _ = paper.frame_words(
                 rng.normal(size=(frames, config.dims)), config
@@ -63,7 +66,7 @@ def testbench(config: PaperPosteriorConfig, conditions: Conditions) -> Outcome:
                 words[wild] = rng.choice([ABSENT, ~ABSENT], words.shape[1])
             lists = None
             if mode == Mode.RESCORE:
-                lists = rng.integers(config.components, size=(frames, best))
+                lists = rng.integers(used.components, size=(frames, best))
                 lists[rng.random(lists.shape) < rng.random((frames, 1))] = -1
             job = mode, vectors, triangles, best, lists
             results = zip(

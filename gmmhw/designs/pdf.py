@@ -43,9 +43,11 @@ def configure(target: Target | None) -> PdfConfig:
 
 
 def testbench(config: PdfConfig, conditions: Conditions) -> Outcome:
-    """Every input there is."""
+    """Every input there is, unless `brief`."""
     half = 1 << formats.DIFFERENCE_BITS - 1
     u = np.random.default_rng(conditions.seed).permutation(np.arange(-half, half))
+    if conditions.brief:
+        u = np.append(u[:1000] >> np.arange(1000) % 8, [-half, half - 1])
     with conditions.simulator(PdfStream()) as sim:
         phi = sim.run(
             {"u": pack([(u, formats.DIFFERENCE_BITS)])},

@@ -95,9 +95,12 @@ def testbench(config: PosteriorConfig | PaperPosteriorConfig, conditions: Condit
     port = SimulatedPort(PosteriorEngine(config), config, conditions)
     frames = min(2 * config.units + 1, config.batch_frames(20))
     sizes = [(config.components, config.dims), rng.integers([config.components, config.dims]) + 1]
+    best = 3 if conditions.brief else 20
+    if conditions.brief:
+        frames, sizes = min(frames, config.units + 1), [(min(config.components, 5), config.dims)]
     try:
         reports = [
-            compare(port, config, random_model(*size, rng), frames, 20, conditions.seed)
+            compare(port, config, random_model(*size, rng), frames, best, conditions.seed)
             for size in sizes
         ]
     finally:

@@ -37,7 +37,7 @@ def testbench(config: SoftmaxConfig, conditions: Conditions) -> Outcome:
     with conditions.simulator(Softmax(config), config) as simulator:
         for min_post in (0, 0.025, 0.6):
             prune = pruning_gap(min_post, config)
-            lists = [_scores(config, rng) for _ in range(_LISTS)]
+            lists = [_scores(config, rng) for _ in range(10 if conditions.brief else _LISTS)]
             scores = np.concatenate(lists)
             last = np.concatenate([np.arange(len(one))[::-1] == 0 for one in lists])
             simulator.set("prune", prune)

@@ -27,6 +27,7 @@ class Conditions:
     dram: Dram = Dram()  # noqa: RUF009
     seed: int = 0
     vcd: str | Path | None = None
+    brief: bool = False  # a testbench keeps its stimulus short, for slower simulators
 
     def simulator(self, component: wiring.Component, key: object = None) -> Simulator:
         return Simulator(component, key=key, dram=self.dram, vcd=self.vcd, seed=self.seed)

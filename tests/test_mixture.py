@@ -48,10 +48,12 @@ def test_the_same_seed_gives_scikit_learns_model(init_params):
 
 
 def test_n_init_keeps_the_best_start():
-    x, options = blobs(1000, 6, 5), {"init_params": "random_from_data", "random_state": 1}
-    ours, theirs = both(x, 6, n_init=5, **options)
-    assert ours.lower_bound_ == pytest.approx(theirs.lower_bound_, abs=1e-4)
-    assert ours.lower_bound_ > GaussianMixture(6, **options).fit(x).lower_bound_ + 1e-3
+    x, rng = blobs(1000, 6, 5), np.random.RandomState(1)
+    single = GaussianMixture(6, init_params="random_from_data", random_state=rng)
+    bounds = [single.fit(x).lower_bound_ for _ in range(4)]
+    assert np.argmax(bounds) == 2
+    ours, theirs = both(x, 6, n_init=4, init_params="random_from_data", random_state=1)
+    assert ours.lower_bound_ == max(bounds) == pytest.approx(theirs.lower_bound_, abs=1e-4)
 
 
 def test_scores_are_scikit_learns():

@@ -14,6 +14,13 @@ if TYPE_CHECKING:
 @design_command("build")
 @output_folder
 @click.option("--seed", type=click.IntRange(1, 2**31 - 9), default=1, help="The placer's seed.")
+@click.option(
+    "--seeds",
+    type=click.IntRange(1, 1000),
+    default=1,
+    help="With --part, keep the best of this many.",
+)
+@click.option("--jobs", type=click.IntRange(1, 256), help="Seeds to route at once.")
 @click.option("--mhz", type=click.IntRange(10, 400), help="The engine clock to aim for on a board.")
 @click.option(
     "--ip",
@@ -22,7 +29,13 @@ if TYPE_CHECKING:
     help=f"The address of a board with Ethernet.  [default: {DEFAULT_IP}]",
 )
 def command(
-    output: Path | None, seed: int, mhz: int | None, ip: IPv4Address | None, **design: Any
+    output: Path | None,
+    seed: int,
+    seeds: int,
+    jobs: int | None,
+    mhz: int | None,
+    ip: IPv4Address | None,
+    **design: Any,
 ) -> None:
     """Synthesise, place and route DESIGN. Write report.json and, for a board, the bitstream."""
     from gmmhw.errors import InputError
@@ -33,11 +46,21 @@ def command(
         raise InputError("say what to build for, such as --board ulx3s-85f or --part LFE5U-85F-8")
     folder = output or Path("build", choice.name)
     if choice.board is not None:
+        if seeds > 1:
+            raise InputError("--seeds applies to --part; a board build tries seeds as it needs to")
         return _build_for_board(choice, choice.board, folder, seed, mhz, ip)
     if mhz or ip:
         raise InputError("--mhz and --ip apply to a build for a board")
     component = choice.design.component(choice.config)
-    report = build_core(component, choice.name, choice.config, choice.target.part, folder, seed)
+    report = build_core(
+        component,
+        choice.name,
+        choice.config,
+        choice.target.part,
+        folder,
+        range(seed, seed + seeds),
+        jobs,
+    )
     click.echo(f"{report}\nWrote {folder / 'report.json'}")
 
 

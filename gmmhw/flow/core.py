@@ -1,24 +1,63 @@
 """Builds a core alone on a part, to measure its size and clock."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from amaranth.lib import wiring
+from joblib import Parallel, delayed
 
 from gmmhw.config.targets import Part
 from gmmhw.flow.netlist import ports, to_rtlil
 from gmmhw.flow.report import BuildReport
-from gmmhw.flow.synthesis import multiplier_limit_mhz, route, synthesise
+from gmmhw.flow.synthesis import Routed, multiplier_limit_mhz, route, synthesise
 from gmmhw.gateware.harness import PinHarness
 
-_AIM_MHZ = 220
+_OPTIONS = ("--freq", "220", "--lpf-allow-unconstrained")
+
+
+def _try_seed(netlist: bytes, part: Part, seed: int) -> tuple[Routed, dict[str, bytes]]:
+    """Route in a folder of its own and return the logs, so a worker needs no shared disk."""
+    with TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        (folder / "top.json").write_bytes(netlist)
+        routed = route(folder, part, seed, _OPTIONS)
+        return routed, {
+            name: (folder / name).read_bytes() for name in ("routing.log", "timing.json")
+        }
+
+
+def _route_best(
+    folder: Path, part: Part, seeds: Sequence[int], jobs: int | None
+) -> tuple[Routed, int]:
+    if len(seeds) == 1:
+        return route(folder, part, seeds[0], _OPTIONS), seeds[0]
+    netlist = (folder / "top.json").read_bytes()
+    tries = Parallel(jobs, prefer="threads")(delayed(_try_seed)(netlist, part, s) for s in seeds)
+    (routed, logs), seed = max(
+        zip(tries, seeds, strict=True), key=lambda t: min(t[0][0].fmax_mhz.values())
+    )
+    for name, content in logs.items():
+        (folder / name).write_bytes(content)
+    return routed, seed
 
 
 def build_core(
-    core: wiring.Component, name: str, config: Any, part: Part, folder: Path, seed: int = 1
+    core: wiring.Component,
+    name: str,
+    config: Any,
+    part: Part,
+    folder: Path,
+    seeds: Sequence[int] = (1,),
+    jobs: int | None = None,
 ) -> BuildReport:
-    """Route `core` inside a pin harness, which the counts include. On `xc7`, only synthesise."""
+    """Route `core` inside a pin harness, which the counts include. On `xc7`, only synthesise.
+
+    Of several `seeds` the fastest is kept. They run through joblib, so under
+    `joblib.parallel_config(backend="dask")` they spread over a cluster.
+    """
     top = core
     if part.family == "ecp5":
         inputs, outputs = (
@@ -34,7 +73,7 @@ def build_core(
 
     timing: dict[str, Any] = {}
     if part.family == "ecp5":
-        routed = route(folder, part, seed, ["--freq", str(_AIM_MHZ), "--lpf-allow-unconstrained"])
+        routed, seed = _route_best(folder, part, seeds, jobs)
         used = routed.used
         limits = [
             *routed.fmax_mhz.values(),

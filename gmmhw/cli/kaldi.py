@@ -33,7 +33,12 @@ class _KaldiCommand(click.Command):
             for names in (("model", "features", "gselect"), ("output", "write_likes", "report"))
         )
         refuse_overwriting(inputs, map(Path, outputs))
-        return super().invoke(ctx)
+        # Recipes run a job on every core, where BLAS threads only spin against each other.
+        import numpy  # noqa: F401 - loads the library that is to be limited
+        from threadpoolctl import threadpool_limits
+
+        with threadpool_limits(1):
+            return super().invoke(ctx)
 
 
 def _files(name: str) -> list[str]:

@@ -1,6 +1,7 @@
 """The commands against Kaldi's recorded outputs and, where they are on the PATH, its programs."""
 
 import json
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import kaldi_native_io as kio
 import numpy as np
 import pytest
+from scipy.special import softmax
 
 from gmmhw.formats.kaldi.archives import read_features
 from gmmhw.formats.kaldi.models import read_gmm, write_diagonal_gmm
@@ -103,18 +105,47 @@ def test_kaldi_copies_our_archives_byte_for_byte(run, kaldi, form, ours, copy):
     assert Path("our.ark").read_bytes() == Path("their.ark").read_bytes()
 
 
+def moments(path):
+    """A text accumulator's counts, sums and squares, side by side."""
+    arrays = re.findall(r"\[([^]]*)\]", Path(path).read_text())
+    return np.hstack([np.array(body.split(), float).reshape(64, -1) for body in arrays])
+
+
+def means_and_sigmas(sums):
+    means, squares = np.split(sums[:, 1:] / sums[:, :1], 2, axis=1)
+    return np.array([means, np.sqrt(squares - means**2)])
+
+
+def test_accumulators_are_kaldis_but_for_the_lists_that_it_mistakes_for_ranges(run):
+    """Kaldi scores first, first + 1, ... in place of any list whose ends are n - 1 apart."""
+    run("acc-stats --binary=false --gselect=ark:gselect.ark final.dubm scp:feats.scp our.acc")
+    lists = np.array(frames("Int32VectorVector", "gselect.ark"))
+    x = np.vstack([utterance for _, utterance in read_features("scp:feats.scp")])
+    mistaken = lists[:, -1] - lists[:, 0] == 19
+    assert mistaken.sum() == 6
+    ours, theirs = moments("our.acc"), moments("diag.acc.txt")
+    for frame, listed in zip(x[mistaken], lists[mistaken], strict=True):
+        (scores,) = read_gmm("final.dubm").log_joint([frame])
+        slip = softmax(scores[listed[0] + np.arange(20)]) - softmax(scores[listed])
+        ours[listed] += np.outer(slip, [1, *frame, *frame**2])
+    ours, theirs = (means_and_sigmas(sums[theirs[:, 0] >= 10]) for sums in (ours, theirs))
+    assert np.abs((ours - theirs) / theirs[1]).max() <= 0.01
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("binary", ["true", "false"])
 def test_kaldi_trains_the_same_model_from_our_accumulators(run, kaldi, binary):
-    run(f"acc-stats --binary={binary} --gselect=ark:gselect.ark final.dubm scp:feats.scp our.acc")
-    kaldi("gmm-global-sum-accs summed.acc our.acc")
-    for accumulators, model in (("summed.acc", "ours"), ("diag.acc", "theirs")):
-        kaldi(
-            f"gmm-global-est --remove-low-count-gaussians=false final.dubm {accumulators} {model}"
-        )
+    """Kaldi's own pass gets the same lists in rising order, which it cannot mistake."""
+    with kio.Int32VectorVectorWriter("ark:rising.ark") as writer:
+        for key, lists in table("Int32VectorVector", "gselect.ark").items():
+            writer[key] = [sorted(listed) for listed in lists]
+    kaldi("gmm-global-acc-stats --gselect=ark:rising.ark final.dubm scp:feats.scp theirs.acc")
+    run(f"acc-stats --binary={binary} --gselect=ark:gselect.ark final.dubm scp:feats.scp part.acc")
+    kaldi("gmm-global-sum-accs ours.acc part.acc")
+    for name in ("ours", "theirs"):
+        kaldi(f"gmm-global-est --remove-low-count-gaussians=false final.dubm {name}.acc {name}")
     ours, theirs = read_gmm("ours"), read_gmm("theirs")
-    counts = Path("diag.acc.txt").read_text().split("[")[1].split("]")[0].split()
-    seen, sigma = np.array(counts, float) >= 10, np.sqrt(theirs.variances)
+    seen, sigma = moments("diag.acc.txt")[:, 0] >= 10, np.sqrt(theirs.variances)
     errors = [ours.means - theirs.means, np.sqrt(ours.variances) - sigma]
     print(seen.sum(), worst := np.abs(errors / sigma)[:, seen].max())
     assert worst <= 0.01

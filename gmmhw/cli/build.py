@@ -68,11 +68,12 @@ def _build_for_board(
     choice: "Choice", name: str, folder: Path, seed: int, mhz: int | None, ip: IPv4Address | None
 ) -> None:
     from gmmhw.config.boards.catalogue import find_board
-    from gmmhw.designs.rates import expected_rate
+    from gmmhw.designs.on_boards import expected_rate, require_engine
     from gmmhw.errors import InputError
     from gmmhw.flow.boards.build import Choices, build_board
     from gmmhw.flow.boards.report import BITSTREAM
 
+    require_engine(choice)
     board = find_board(name)
     if ip and not board.buffers.udp:
         raise InputError(f"{board.name} has no Ethernet; leave out --ip")

@@ -21,9 +21,9 @@ def command(udp: int | None, **design: Any) -> None:
     """
     from gmmhw.config.boards.catalogue import find_board
     from gmmhw.designs.catalogue import find_design
+    from gmmhw.designs.on_boards import require_engine
     from gmmhw.devices.remote.server import LoopbackUdp, PseudoTerminal, Server
     from gmmhw.errors import InputError
-    from gmmhw.flow.boards.assembly import require_engine
 
     if Path(design["design"]).is_dir() and not design["board"]:
         name, config, board = _built(Path(design["design"]), design["extra"] or design["part"])
@@ -31,11 +31,11 @@ def command(udp: int | None, **design: Any) -> None:
         choice = chosen(**design)
         if choice.board is None:
             raise InputError("say which board to simulate, such as --board ulx3s-85f")
+        require_engine(choice)
         name, config, board = choice.name, choice.config, find_board(choice.board)
     if udp is not None and not board.buffers.udp:
         raise InputError(f"{board.name} has no Ethernet; leave out --udp")
     engine = find_design(name).component(config)
-    require_engine(engine)
 
     with closing(PseudoTerminal() if udp is None else LoopbackUdp(udp)) as link:
         server = Server(engine, config, board, link)

@@ -19,6 +19,8 @@ DIRECTORY_BYTES = 512  # the top of DRAM, where hosts list what they have upload
 BAUD = 3_000_000
 UDP_PORT = 7766
 DEFAULT_IP = "192.168.1.50"
+# Bytes a second, and the bytes that wrap a packet: SLIP's, or Ethernet's, IP's and UDP's.
+WIRES = {"serial": (BAUD / 10, 2), "udp": (125e6, 66)}
 
 TICKS_PER_SECOND = 4
 LEASE_TICKS = 20  # a holder that is silent for this long loses the board to whoever asks
@@ -88,3 +90,10 @@ class Buffers:
     udp: int = 0
     data: int = 512
     results: int = 512
+
+
+def wire_seconds(link: str, words: int) -> float:
+    """The time on the wire of a word stream in full packets, each with a request or a reply."""
+    rate, wrapping = WIRES[link]
+    overhead = 2 * (4 * OVERHEAD_WORDS + wrapping) / MAX_PAYLOAD_WORDS
+    return words * (4 + overhead) / rate

@@ -8,16 +8,8 @@ from amaranth.lib import wiring
 
 from gmmhw.config.boards.board import Board
 from gmmhw.config.identity import Identity
-from gmmhw.errors import InputError
 from gmmhw.flow.boards.dram_core import DramCore
 from gmmhw.gateware.link.shell import Shell
-
-
-def require_engine(component: wiring.Component) -> None:
-    if not {"request", "reply", "data", "results", "busy"} <= set(component.signature.members):
-        raise InputError(
-            "only an engine, em or posterior, goes on a board; build a block with --part"
-        )
 
 
 def make_shell(engine: wiring.Component, config: Any, board: Board, dram: DramCore) -> Shell:

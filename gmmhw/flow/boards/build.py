@@ -10,7 +10,6 @@ from gmmhw.config.protocol import DEFAULT_IP
 from gmmhw.errors import GmmhwError
 from gmmhw.files import replacing
 from gmmhw.flow import tools
-from gmmhw.flow.boards.assembly import require_engine
 from gmmhw.flow.boards.clock_core import engine_clock_at_most, retune_engine_pll
 from gmmhw.flow.boards.report import BITSTREAM, BoardReport
 from gmmhw.flow.boards.timing import Clock, Netlist, misses
@@ -39,7 +38,6 @@ def build_board(
     An engine that misses its clock runs at the fastest that it meets. The other clocks are fixed,
     so a miss there moves on to the next seed.
     """
-    require_engine(engine)
     part = board.target.part
     top = BoardTop(engine, config, board, choices.mhz or board.engine_mhz, choices.ip)
     write_sources(top, folder)

@@ -31,7 +31,7 @@ class BoardReport(BuildReport):
             f"  {name} clock: {c['mhz']:g} MHz (routes at {c['fmax_mhz']:.1f})"
             for name, c in self.clocks.items()
         )
-        return "\n".join([super().__str__(), *clocks])
+        return "\n".join([super().__str__().partition(";")[0], *clocks])
 
     @classmethod
     def load(cls, folder: Path) -> Self:

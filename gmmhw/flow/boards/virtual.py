@@ -127,7 +127,7 @@ class BoardSimulator(Simulator):
     def __init__(self, design: _WithController, config: Any, **options: Any) -> None:
         board = design.board
         ours = type(design.engine).__module__.startswith("gmmhw.")  # so the cache sees its changes
-        key = (type(design.engine), config, board) if ours and config else None
+        key = (type(design.engine), config, board.name) if ours and config else None
         super().__init__(design, key=key, **options)
         self._stream_clock = int(isinstance(design, VirtualBoard))
         self._chip = np.zeros(board.dram.size, np.uint8)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from gmmhw.config.boards.catalogue import find_board
@@ -27,12 +27,15 @@ def find_target(part: str | None, board: str | None) -> Target | None:
 
 @dataclass(frozen=True)
 class Device:
-    """A checked choice of device. `conditions` applies to `sim` alone."""
+    """A checked choice of device. `conditions` applies to `sim` alone, as does `mhz`, which
+    replaces the engine clock of `board`.
+    """
 
     name: str
     part: str | None = None
     board: str | None = None
     conditions: "Conditions | None" = None
+    mhz: float | None = None
 
     @classmethod
     def named(cls, name: str | None, part: str | None = None, board: str | None = None) -> "Device":
@@ -69,5 +72,7 @@ class Device:
         from gmmhw.devices.simulated import SimulatedPort
 
         board = None if self.board is None else find_board(self.board)
+        if board and self.mhz:
+            board = replace(board, engine_mhz=self.mhz)
         config = plan(find_target(self.part, self.board))
         return SimulatedPort(engine(config), config, self.conditions, board), config

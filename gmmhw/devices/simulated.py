@@ -43,6 +43,7 @@ class SimulatedPort:
     """The `Port` of `engine`, which `config` generated.
 
     With a `board`, its DRAM controller serves the engine, at the ratio of the two clocks.
+    `link_words` counts what a link would have carried, uploads aside, for `wire_seconds`.
     """
 
     def __init__(
@@ -63,6 +64,7 @@ class SimulatedPort:
             )
             self._conditions = replace(self._conditions, dram=_SLOWEST_BOARD_DRAM)
         self._used = False
+        self.link_words = 0
 
     @property
     def memory_bytes(self) -> int:
@@ -81,6 +83,7 @@ class SimulatedPort:
             {"reply": 0 if write else len(beats)},
             max_cycles=len(beats) + _BUS_LATENCY_LIMIT,
         )
+        self.link_words += len(beats) * (1 + write)
         return replies["reply"]
 
     def write(self, addresses: Any, words: Any) -> None:
@@ -95,7 +98,7 @@ class SimulatedPort:
 
     def run(self, data: Words | None, max_cycles: int) -> Words:
         self.write(CONTROL.address, 1)
-        return self.simulator.run(
+        results = self.simulator.run(
             {} if data is None else {"data": data},
             {"results": 0},
             while_high="busy",
@@ -103,6 +106,8 @@ class SimulatedPort:
             gaps=self._conditions.gaps,
             stalls=self._conditions.stalls,
         )["results"]
+        self.link_words += results.size + (0 if data is None else np.size(data))
+        return results
 
     def close(self) -> None:
         self.simulator.close()

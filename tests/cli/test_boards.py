@@ -6,17 +6,23 @@ import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from kaldi_native_io import SequentialFloatMatrixReader
 
+from gmmhw import PosteriorExtractor
 from gmmhw.cli import main
+from gmmhw.config.boards.catalogue import find_board
+from gmmhw.designs.catalogue import choose
+from gmmhw.designs.on_boards import expected_rate
 from gmmhw.flow.boards import build as flow
 from gmmhw.flow.synthesis import Routed
 
-pytestmark = pytest.mark.xdist_group("bitstream")
-
+GMMHW = sys.executable, "-m", "gmmhw"
+BOARDS = Path(__file__).parents[2] / "boards"
 SMALL = "em", "--dims", "2", "--components", "2", "--rows", "1", "--board", "ulx3s-25f"
 IDCODE_25F = bytes.fromhex("41111043")
 
@@ -33,7 +39,7 @@ def built(tmp_path_factory):
 @contextmanager
 def serving(*arguments):
     """Yields the device of a `gmmhw serve` process."""
-    command = [sys.executable, "-m", "gmmhw", "serve", *map(str, arguments)]
+    command = [*GMMHW, "serve", *map(str, arguments)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             yield server.stdout.readline().strip()
@@ -110,7 +116,7 @@ def test_fit_through_the_served_build_equals_golden(built, gmmhw, tmp_path):
     ("arguments", "message"),
     [
         (["build", "em", "--board", "arty"], "unknown board 'arty'; choose from ecpix5-85f"),
-        (["build", "heap", "--board", "ulx3s-85f"], "only an engine"),
+        (["build", "heap", "--board", "ulx3s-85f"], "a board takes em"),
         (["build", "em", "--board", "ulx3s-85f", "--ip", "192.0.2.1"], "has no Ethernet"),
         (["build", "em", "--board", "ecpix5-85f", "--ip", "192.0.2"], "Invalid value for '--ip'"),
         (["build", "em", "--part", "xc7", "--mhz", "100"], "apply to a build for a board"),
@@ -125,3 +131,58 @@ def test_mistakes_get_one_line(gmmhw, arguments, message, tmp_path, monkeypatch)
     result = gmmhw(*arguments)
     assert result.exit_code and message in result.output
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "path", sorted(BOARDS.glob("*/*.toml")), ids=lambda p: f"{p.parent.name}-{p.stem}"
+)
+def test_reference_designs_fit_their_boards(path):
+    choice = choose(str(path), {})
+    assert (choice.name, choice.board) == (path.stem, f"{path.parent.name}-85f")
+    assert "/s" in expected_rate(choice, find_board(choice.board), 100)
+
+
+@pytest.mark.parametrize(
+    ("model", "server"),
+    [
+        ("an4-64x20", "--board ulx3s-85f --dims 20 --components 64 --units 2 --frames 200"),
+        pytest.param("an4-2048x60", "--board ecpix5-85f --udp 0", marks=pytest.mark.slow),
+    ],
+)
+def test_kaldi_jobs_through_a_served_board_equal_golden(model, server, reference, gmmhw, tmp_path):
+    folder = reference / "kaldi" / model
+    features = f"ark:{folder / 'feats.ark'}"
+
+    def both_ways(device):
+        """Posteriors from one command, and from two processes that share the device."""
+        options = ["--device", device]
+        joint = tmp_path / "joint.txt"
+        result = gmmhw("posteriors", *options, folder / "final.ubm", features, f"ark,t:{joint}")
+        assert result.exit_code == 0, result.output
+        first = [*GMMHW, "gselect", *options, "--n=20", folder / "final.dubm", features, "ark:-"]
+        second = [*GMMHW, "gselect-to-post", *options, "--min-post=0.025", folder / "final.ubm"]
+        with subprocess.Popen(first, stdout=subprocess.PIPE) as selecting:
+            second += [features, "ark,s,cs:-", "ark,t:-"]
+            piped = subprocess.check_output(second, stdin=selecting.stdout, timeout=3600)
+        assert selecting.returncode == 0 and piped
+        return joint.read_bytes(), piped
+
+    with serving("posterior", *server.split()) as device:
+        assert both_ways(device) == both_ways("golden")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("board", "least"), [("ecpix5-85f", 34_000), ("ulx3s-85f", 10_000)])
+def test_posterior_rate_and_latency_with_dram(board, least, reference):
+    folder, hertz = reference / "kaldi" / "an4-2048x60", find_board(board).engine_mhz * 1e6
+    with SequentialFloatMatrixReader(f"ark:{folder / 'feats.ark'}") as reader:
+        frames = np.vstack([matrix.copy() for _, matrix in reader])
+    with PosteriorExtractor.from_kaldi(
+        folder / "final.ubm", device="sim", board=board
+    ) as extractor:
+        extractor(frames[[0, 1000]])
+        two_frames = extractor.report_.cycles
+        extractor(frames)
+        every_frame = extractor.report_.cycles - two_frames
+    assert two_frames / hertz < 0.02
+    assert len(frames) * hertz / every_frame > least

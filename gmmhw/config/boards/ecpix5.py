@@ -12,10 +12,10 @@ BOARDS = [
         system_mhz=75,
         engine_mhz=160,
         dram=Dram("ddr3", "MT41K256M16", size=512 << 20, read_mb_per_s=557, refresh_ns=260),
-        buffers=Buffers(udp=1024, data=2048, results=1024),
+        buffers=Buffers(udp=512, data=2048, results=2048),
         lights=("rgb_led#0.g", "rgb_led#1.g", "rgb_led#2.b", "rgb_led#3.r"),
         loader="ecpix5",
-        shell=Resources(luts=12_000, brams=12),
+        shell=Resources(luts=12_500, brams=12),
         rgmii_rx_delay_ns=0,
         pin_attributes={
             "eth_rgmii.rx_data": {"PULLMODE": "UP"}

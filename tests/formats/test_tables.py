@@ -141,3 +141,18 @@ def test_bad_arrays_are_refused(tmp_path, array, message):
 def test_kaldi_utterances_are_joined():
     table = read_table("ark:printf 'a [ 1 2 ]\\nb [ ]\\nc [ 3 4 ]\\n' |", ["2"])
     assert table.values.tolist() == [[2], [4]]
+
+
+def test_random_text_gives_a_finite_table_or_an_error(read):
+    rng = np.random.default_rng(0)
+    pieces = ["1", "0", "2.5", "3,5", "a", "NA", "# ", "#", '"', " ", "\t", "\0", *",,,;;\n\n\n\r"]
+    tables = 0
+    for _ in range(500):
+        try:
+            table = read("".join(rng.choice(pieces, rng.integers(1, 14))))
+        except InputError:
+            continue
+        assert np.isfinite(table.values).all()
+        assert table.names is None or len(set(table.names)) == table.values.shape[1]
+        tables += 1
+    assert tables > 15

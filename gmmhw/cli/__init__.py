@@ -23,6 +23,7 @@ COMMANDS = {
     "build": "Synthesise, place and route a design.",
     "program": "Load a build into a board.",
     "serve": "Simulate a board build behind a pseudo-terminal or a loopback UDP port.",
+    "bench": "Measure the engines beside scikit-learn, NumPy and Kaldi.",
 }
 
 

@@ -27,8 +27,9 @@ class PdfConfig:
 class PdfStream(wiring.Component):
     """`Pdf` between two streams: one value a cycle, with back-pressure."""
 
-    u: In(stream.Signature(Difference))
-    phi: Out(stream.Signature(formats.PDF_BITS))
+    def __init__(self) -> None:
+        u, phi = stream.Signature(Difference), stream.Signature(formats.PDF_BITS)
+        super().__init__({"u": In(u), "phi": Out(phi)})
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()

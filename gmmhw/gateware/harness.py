@@ -16,13 +16,9 @@ class PinHarness(wiring.Component):
     Every port of the core meets a register, as it would in a user's design.
     """
 
-    clk: In(1)
-    serial_in: In(1)
-    serial_out: Out(1)
-
     def __init__(self, core: Any, inputs: Sequence[Signal], outputs: Sequence[Signal]) -> None:
         self._core, self._inputs, self._outputs = core, inputs, outputs
-        super().__init__()
+        super().__init__({"clk": In(1), "serial_in": In(1), "serial_out": Out(1)})
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()

@@ -73,7 +73,7 @@ class Scale:
 
     def _levels(self, block: Floats) -> tuple[Floats, Flags]:
         """The rows in range as steps above the base, unrounded; and which rows those are."""
-        inside = ((block >= self.low[:, None]) & (block <= self.high[:, None])).all(axis=0)
+        inside = np.all((block >= self.low[:, None]) & (block <= self.high[:, None]), axis=0)
         levels = block if inside.all() else block[:, inside]
         levels -= self.base[:, None]
         levels /= self.step[:, None]

@@ -157,7 +157,7 @@ class EmDriver:
                 f"a run takes 1 to {config.rows << BLOCK_BITS:,} rows, not {piece.count:,}"
             )
         model = layout.ModelLayout(config, components, dims)
-        settings = {
+        settings: dict[str, Any] = {
             "mode": mode,
             "last_block": blocks - 1,
             "tail": (1 << piece.count - (blocks - 1) * config.rows) - 1,

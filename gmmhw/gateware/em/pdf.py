@@ -20,12 +20,9 @@ class Pdf(wiring.Component):
 
     latency = 4 + MULTIPLY_LATENCY
 
-    u: In(Difference)
-    phi: Out(formats.PDF_BITS)
-
     def __init__(self, place: Place | None = None) -> None:
         self._place = place
-        super().__init__()
+        super().__init__({"u": In(Difference), "phi": Out(formats.PDF_BITS)})
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()

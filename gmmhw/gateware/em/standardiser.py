@@ -15,7 +15,9 @@ _SHIFT_STAGES = (slice(3, 5), slice(1, 3), slice(0, 1))
 
 
 class Standardiser(wiring.Component):
-    """x --(+ bias)--(>> shift)--(saturate)--+--(* scale)-- u
+    """Centres, shifts and scales one value.
+
+        x --(+ bias)--(>> shift)--(saturate)--+--(* scale)-- u
                                               +------------- difference, saturated
 
     The bias is minus the mean, plus half a unit, so the shift rounds at no cost. A difference
@@ -28,15 +30,17 @@ class Standardiser(wiring.Component):
     difference_latency = len(_SHIFT_STAGES) + 2
     latency = difference_latency + MULTIPLY_LATENCY
 
-    x: In(Input)
-    parameters: In(LaneParameters)
-    difference: Out(Difference)
-    saturated: Out(1)
-    u: Out(Difference)
-
     def __init__(self, place: Place | None = None) -> None:
         self._place = place
-        super().__init__()
+        super().__init__(
+            {
+                "x": In(Input),
+                "parameters": In(LaneParameters),
+                "difference": Out(Difference),
+                "saturated": Out(1),
+                "u": Out(Difference),
+            }
+        )
 
     @classmethod
     def skew(cls, m: Module, parameters: Any) -> Any:

@@ -1,0 +1,86 @@
+"""The builds whose routed clocks turn simulated cycles into rates."""
+
+import json
+import subprocess
+import sys
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from joblib import Parallel, delayed
+
+from gmmhw.designs.catalogue import Choice, choose
+from gmmhw.devices.open import Device
+from gmmhw.progress import log
+
+
+@dataclass(frozen=True)
+class Build:
+    """What `gmmhw build` makes of `design` with these `options`, kept in a folder under `root`."""
+
+    root: Path
+    design: str
+    options: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def hardware(self) -> str:
+        return self.options.get("board") or self.options["part"]
+
+    @property
+    def choice(self) -> Choice:
+        return choose(self.design, self.options)
+
+    @property
+    def folder(self) -> Path:
+        size = f"{self.options['components']}x{self.options['dims']}"
+        name = [self.design, *["paper"] * self.options.get("paper", False), size, self.hardware]
+        return self.root / "-".join(name)
+
+    @property
+    def arguments(self) -> list[str]:
+        flags = [[f"--{k}"] if v is True else [f"--{k}", str(v)] for k, v in self.options.items()]
+        return ["build", self.design, *(word for flag in flags for word in flag)]
+
+    def report(self) -> dict[str, Any] | None:
+        """The report of this very configuration, from any folder under `root`; the fastest."""
+        wanted: dict[str, Any] = {"design": self.design, "config": asdict(self.choice.config)}
+        wanted |= {"board": self.options.get("board")}
+        if "part" in self.options:
+            wanted["part"] = self.options["part"]
+        reports = []
+        for path in sorted(self.root.glob("*/report.json")):
+            try:
+                report = json.loads(path.read_text(encoding="utf-8"))
+            except ValueError:
+                continue
+            if isinstance(report, dict) and all(report.get(k) == v for k, v in wanted.items()):
+                reports.append(report)
+        return max(reports, key=lambda report: _clock(report) or 0, default=None)
+
+    @property
+    def mhz(self) -> float | None:
+        report = self.report()
+        return _clock(report) if report else None
+
+    @property
+    def device(self) -> Device:
+        """The simulation of this build; on a board, at the clock that the build reached."""
+        board = self.options.get("board")
+        return Device("sim", self.options.get("part"), board, mhz=self.mhz if board else None)
+
+
+def _clock(report: dict[str, Any]) -> float | None:
+    return report.get("clock_mhz") or report.get("fmax_mhz")
+
+
+def _make(build: Build) -> None:
+    command = [*build.arguments, "-o", str(build.folder)]
+    log.info("gmmhw %s", " ".join(command))
+    subprocess.run([sys.executable, "-P", "-m", "gmmhw", *command], stdout=sys.stderr, check=False)
+
+
+def make_missing(builds: Iterable[Build], jobs: int) -> None:
+    """A build that fails says why, and stays missing."""
+    missing = [build for build in builds if build.report() is None]
+    Parallel(jobs, prefer="threads")(delayed(_make)(build) for build in missing)

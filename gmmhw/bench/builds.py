@@ -16,6 +16,22 @@ from gmmhw.progress import log
 
 
 @dataclass(frozen=True)
+class MeteredDevice(Device):
+    """A simulation that remembers its ports, which count what a link would have carried."""
+
+    ports: list[Any] = field(default_factory=list)
+
+    def connect(self, *arguments: Any) -> Any:
+        port, config = super().connect(*arguments)
+        self.ports.append(port)
+        return port, config
+
+    @property
+    def link_words(self) -> int:
+        return sum(port.link_words for port in self.ports)
+
+
+@dataclass(frozen=True)
 class Build:
     """What `gmmhw build` makes of `design` with these `options`, kept in a folder under `root`."""
 
@@ -63,11 +79,12 @@ class Build:
         report = self.report()
         return _clock(report) if report else None
 
-    @property
-    def device(self) -> Device:
+    def device(self) -> MeteredDevice:
         """The simulation of this build; on a board, at the clock that the build reached."""
         board = self.options.get("board")
-        return Device("sim", self.options.get("part"), board, mhz=self.mhz if board else None)
+        return MeteredDevice(
+            "sim", self.options.get("part"), board, mhz=self.mhz if board else None
+        )
 
 
 def _clock(report: dict[str, Any]) -> float | None:

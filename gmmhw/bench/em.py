@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture as ScikitMixture
 
 from gmmhw.bench.builds import Build
-from gmmhw.bench.figures import Figure, processor_seconds
+from gmmhw.bench.figures import Figure, hardware_figures, processor_seconds
 from gmmhw.config.em.sizing import pass_cycles
 from gmmhw.config.targets import DEFAULT_PART
 from gmmhw.designs.base import require_equal
@@ -125,9 +125,9 @@ def measure(build: Build, rows: int) -> Iterator[Figure]:
         rows // (100 if choice.config.folded else 10 if choice.board else 1), 20 * components
     )
     x, model = sample_mixture(dims, components, rows)
-    report = checked_pass(x, model, build.device)
+    report = checked_pass(x, model, device := build.device())
     busy = pass_cycles(choice.config, rows, dims, components)
     waits = {"waiting for DRAM": (report.cycles or 0) - busy} if choice.board else {}
-    yield Figure.of_hardware(job, "rows", build, report, busy, waits)
+    yield from hardware_figures(job, "rows", build, report, busy, waits, device.link_words)
     if not choice.board:
         yield from _peers(job, x, model)

@@ -1,13 +1,15 @@
 """One line of a benchmark."""
 
 import time
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
 from gmmhw.bench.builds import Build
+from gmmhw.config.boards.catalogue import find_board
+from gmmhw.config.protocol import wire_seconds
 
 
 @dataclass(frozen=True)
@@ -30,40 +32,51 @@ class Figure:
     bounds: dict[str, float] = field(default_factory=dict)
     shares: dict[str, float] = field(default_factory=dict)
 
-    @classmethod
-    def of_hardware(
-        cls,
-        job: str,
-        unit: str,
-        build: Build,
-        report: Any,
-        busy_cycles: int,
-        waits: dict[str, int],
-    ) -> "Figure":
-        """`busy_cycles` is the work that the multipliers must do, however well they are fed."""
-        mhz, board = build.mhz, build.choice.board
-        shares = {"busy": busy_cycles, **waits}
-        shares["other"] = max(report.cycles - sum(shares.values()), 0)
-        bounds = {}
-        if mhz:
-            bounds["multipliers"] = 1e6 * mhz * report.items / busy_cycles
-        if board:
-            from gmmhw.config.boards.catalogue import find_board
 
-            supply = 1e6 * find_board(board).dram.read_mb_per_s
-            bounds["DRAM"] = supply * report.items / report.dram_bytes
-        return cls(
-            job,
-            unit,
-            f"{build.hardware}, {'with DRAM' if board else 'core'}",
-            1e6 * mhz * report.items / report.cycles if mhz else None,
-            report.items,
-            report.cycles,
-            mhz,
-            " ".join(["gmmhw", *build.arguments]),
-            bounds,
-            {name: cycles / report.cycles for name, cycles in shares.items()},
-        )
+def hardware_figures(
+    job: str,
+    unit: str,
+    build: Build,
+    report: Any,
+    busy_cycles: int,
+    waits: dict[str, int],
+    link_words: int,
+) -> Iterator[Figure]:
+    """A run's figure; on a board, one more for each link, whose time on the wire is added.
+
+    `busy_cycles` is the work that the multipliers must do, however well they are fed.
+    """
+    mhz, name = build.mhz, build.choice.board
+    board = find_board(name) if name else None
+    shares = {"busy": busy_cycles, **waits}
+    shares["other"] = max(report.cycles - sum(shares.values()), 0)
+    bounds = {"multipliers": 1e6 * mhz * report.items / busy_cycles} if mhz else {}
+    if board:
+        bounds["DRAM"] = 1e6 * board.dram.read_mb_per_s * report.items / report.dram_bytes
+    figure = Figure(
+        job,
+        unit,
+        f"{build.hardware}, {'with DRAM' if board else 'core'}",
+        1e6 * mhz * report.items / report.cycles if mhz else None,
+        report.items,
+        report.cycles,
+        mhz,
+        " ".join(["gmmhw", *build.arguments]),
+        bounds,
+        {name: cycles / report.cycles for name, cycles in shares.items()},
+    )
+    yield figure
+    if board and mhz:
+        for link in ["udp"] * bool(board.buffers.udp) + ["serial"]:
+            wire = wire_seconds(link, link_words)
+            yield replace(
+                figure,
+                runner=f"{build.hardware}, with the {link} link",
+                rate=report.items / (report.cycles / mhz / 1e6 + wire),
+                cycles=None,
+                bounds={"link": report.items / wire},
+                shares={},
+            )
 
 
 def processor_seconds(work: Callable[[], Any], repeats: int = 3) -> float:

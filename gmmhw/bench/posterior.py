@@ -14,7 +14,7 @@ import numpy as np
 
 from gmmhw.bench.builds import Build
 from gmmhw.bench.em import BOARDS
-from gmmhw.bench.figures import Figure, processor_seconds
+from gmmhw.bench.figures import Figure, hardware_figures, processor_seconds
 from gmmhw.config.targets import DEFAULT_PART
 from gmmhw.designs.base import require_equal
 from gmmhw.devices.open import Device
@@ -138,8 +138,8 @@ def _kaldi(workload: Workload) -> Iterator[Figure]:
 
 def measure(build: Build, workload: Workload) -> Iterator[Figure]:
     """A build's figure; for a core, its peers' too."""
-    x = workload.frames
-    with workload.open(build.device) as rtl, workload.open(Device("golden")) as golden:
+    x, device = workload.frames, build.device()
+    with workload.open(device) as rtl, workload.open(Device("golden")) as golden:
         for name, *pair in zip(
             ("indices", "posteriors"), rtl.extract(x), golden.extract(x), strict=False
         ):
@@ -148,9 +148,8 @@ def measure(build: Build, workload: Workload) -> Iterator[Figure]:
             "waiting for DRAM": rtl.profile["dram_waits"],
             "waiting for a heap": rtl.profile["heap_waits"],
         }
-        yield Figure.of_hardware(
-            workload.job, "frames", build, rtl.report, rtl.profile["row_cycles"], waits
-        )
+        usage = rtl.report, rtl.profile["row_cycles"], waits, device.link_words
+        yield from hardware_figures(workload.job, "frames", build, *usage)
         if build.choice.board:
             return
         extract, single = _numpy_extractor(workload.model, golden.n), x.astype(np.float32)

@@ -26,7 +26,7 @@ def ours(builds, route, shape, rows, paper):
     try:
         if route:
             make_missing([build], 1)
-        device, mhz, unrated = build.device, build.mhz, "not built"
+        device, mhz, unrated = build.device(), build.mhz, "not built"
     except InputError:
         device, mhz, unrated = Device("sim"), None, "fits no ECP5"
     report = checked_pass(*sample_mixture(*shape, rows), device, paper)

@@ -14,11 +14,11 @@ from gmmhw.golden.posterior import exact
 
 @pytest.fixture
 def build(tmp_path):
-    return Build(tmp_path, "em", {"dims": 2, "components": 3, "rows": 2, "part": "LFE5U-85F-8"})
+    return Build(tmp_path, "em", {"dims": 2, "components": 3, "part": "LFE5U-25F-8"})
 
 
 def record(build, name, **changes):
-    report = {"design": "em", "config": asdict(build.choice.config), "part": "LFE5U-85F-8"}
+    report = {"design": "em", "config": asdict(build.choice.config), "part": "LFE5U-25F-8"}
     (build.root / name).mkdir()
     (build.root / name / "report.json").write_text(json.dumps(report | changes))
 
@@ -37,9 +37,9 @@ def test_a_rate_is_cycles_at_the_routed_clock(build):
     assert "not built" in outputs.markdown([next(em.measure(build, 4000))])
     record(build, "routed", fmax_mhz=200)
     ours, *peers = em.measure(build, 4000)
-    assert 2000 < ours.cycles < 2200
+    assert 4000 < ours.cycles < 4200
     assert ours.rate == pytest.approx(200e6 * 4000 / ours.cycles)
-    assert ours.bounds == {"multipliers": 400e6}
+    assert ours.bounds == {"multipliers": 200e6}
     assert sum(ours.shares.values()) == pytest.approx(1)
     outputs.save([ours, *peers], build.root)
     saved = json.loads((build.root / "bench.json").read_text())["figures"]

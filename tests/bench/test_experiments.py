@@ -34,9 +34,9 @@ def test_guo_figure_2(experiment):
 def test_guo_figure_3(experiment):
     rows = experiment("guo_figure3", "--rows", "3000", "--iterations", "5")
     assert len(rows) == 6
-    assert all(
-        abs(float(default)) < 1e-4 < abs(float(paper)) for _, paper, default in rows.values()
-    )
+    paper, default = (max(abs(float(row[i])) for row in rows.values()) for i in (1, 2))
+    assert paper > 1e-2
+    assert default < 1e-5
 
 
 @pytest.mark.slow

@@ -42,10 +42,14 @@ def estimate(config: EmConfig) -> Resources:
     return Resources(luts + 1000 + reader.luts, dsps, brams + reader.brams)
 
 
+def _room(target: Target) -> Resources:
+    """What can be filled and still route. The 12F is a 25F die, so it has wires to spare."""
+    share = 1 if target.part.device == "12k" else _ROUTABLE_SHARE
+    return replace(target.room, luts=int(share * target.part.resources.luts) - target.reserved.luts)
+
+
 def _fits(config: EmConfig, target: Target) -> bool:
-    whole, room = target.part.resources, target.room
-    spare = int(whole.luts * (1 - _ROUTABLE_SHARE))
-    return replace(room, luts=room.luts - spare).holds(estimate(config))
+    return _room(target).holds(estimate(config))
 
 
 def _parallel(base: dict, dims: int, components: int, rows: list[int]) -> Iterator[EmConfig]:
@@ -101,7 +105,7 @@ def plan(
 
 def _refusal(target: Target, dims: int, components: int, paper: bool, tried: list[EmConfig]) -> str:
     need = f"about {estimate(tried[-1])}" if tried else f"{dims * components:,} lanes"
-    problem = f"the engine needs {need}, but {target.part.name} has room for {target.room}"
+    problem = f"the engine needs {need}, but {target.part.name} has room for {_room(target)}"
     if not paper:
         try:
             best = plan(target, dims, components) if tried[-1].rows > 1 else None

@@ -94,14 +94,15 @@ def testbench(config: PosteriorConfig | PaperPosteriorConfig, conditions: Condit
     rng = np.random.default_rng(conditions.seed)
     port = SimulatedPort(PosteriorEngine(config), config, conditions)
     frames = min(2 * config.units + 1, config.batch_frames(20))
-    sizes = [(config.components, config.dims), rng.integers([config.components, config.dims]) + 1]
+    smaller = int(rng.integers(config.components)) + 1, int(rng.integers(config.dims)) + 1
+    sizes = [(config.components, config.dims), smaller]
     best = 3 if conditions.brief else 20
     if conditions.brief:
         frames, sizes = min(frames, config.units + 1), [(min(config.components, 5), config.dims)]
     try:
         reports = [
-            compare(port, config, random_model(*size, rng), frames, best, conditions.seed)
-            for size in sizes
+            compare(port, config, random_model(k, dims, rng), frames, best, conditions.seed)
+            for k, dims in sizes
         ]
     finally:
         port.close()

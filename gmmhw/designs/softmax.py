@@ -22,7 +22,7 @@ def configure(
 
 def _scores(config: SoftmaxConfig, rng: np.random.Generator) -> Ints:
     """One list of any length, from all equal to spread over the whole range, some absent."""
-    length = rng.choice([1, config.best, rng.integers(config.best) + 1], p=[0.3, 0.1, 0.6])
+    length = rng.choice([1, config.best, int(rng.integers(config.best)) + 1], p=[0.3, 0.1, 0.6])
     spread = rng.choice(
         [0, 1, 4 << config.fraction_bits, 40 << config.fraction_bits, -config.absent]
     )

@@ -186,7 +186,7 @@ class PosteriorDevice:
         )
         counts = bound > likelihoods.max(axis=1, keepdims=True) - _NEGLIGIBLE_NATS
         redo |= ((lists >= 0) & (model.coarse[lists] | np.isinf(likelihoods) & counts)).any(axis=1)
-        likelihoods[redo] = self._full.log_joint_selected(x[redo], lists[redo])
+        likelihoods[redo] = exact.rescore(self._full, x[redo], lists[redo])
         posteriors[redo] = exact.posteriors(likelihoods[redo], lists[redo] >= 0, self._min_post)
         return posteriors, likelihoods
 

@@ -56,6 +56,7 @@ class GoldenEngine:
         if Mode.SELECT in mode and diagonal is not None:
             lists, scores = select(diagonal, features, best)
             results.append(Lists(lists, scores))
+            lists = np.where(scores == fmt.ABSENT, -1, lists)
         if Mode.RESCORE in mode and full is not None and lists is not None:
             scores = rescore(full, features, lists)
             results.append(Lists(softmax(scores, prune, fmt.SOFTMAX), scores))

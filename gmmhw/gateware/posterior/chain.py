@@ -4,10 +4,11 @@ Every one of them passes through a register in each unit, so unit k does what un
 later, and no wire is longer than one unit.
 """
 
+from enum import Enum
 from typing import Any
 
 from amaranth import Module, signed
-from amaranth.lib import enum, wiring
+from amaranth.lib import wiring
 from amaranth.lib.wiring import Out
 
 from gmmhw.config import posterior_format as fmt
@@ -34,7 +35,7 @@ ROW_PERIOD = 4
 """The fewest cycles between two scores for a heap."""
 
 
-class Op(enum.Enum, shape=3):
+class Op(Enum):
     NONE = 0
     FEATURE = 1
     """Store `value` at `address` in the frame memory of `unit`."""

@@ -1,9 +1,10 @@
 """Top-k selection by heap sort: one state machine, and many min-heaps in one memory."""
 
+from enum import Enum
 from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal, signed
-from amaranth.lib import data, enum, stream, wiring
+from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from gmmhw.config.posterior_blocks import HeapConfig
@@ -11,7 +12,7 @@ from gmmhw.gateware.arith.pipeline import delay, register
 from gmmhw.gateware.arith.ram import READ_LATENCY, Ram, read, write
 
 
-class HeapOp(enum.Enum, shape=2):
+class HeapOp(Enum):
     OFFER = 0
     """Offer `score` to the open heap. Its index is the number of scores offered before it."""
     OPEN = 1

@@ -30,8 +30,8 @@ def _fits(value: Any, bits: int) -> Any:
 class Scorer(wiring.Component):
     """Computes `value = (sum((x + a) * (s + b)) - sum(x * s) + offset) >> shift` for each row.
 
-        feature -> square -> local memory (x, s) -> (x + a)(s + b) -> Dot -> - term + offset >> shift
-                                                                              |-> scores
+        feature -> square -> local memory (x, s) -> (x + a)(s + b) -> Dot -> value -> scores
+                                                                               |
                                                            constant - sum of squares -> totals
 
     Selecting, s is x squared, and this is Winograd's identity for `a . s + b . x`. Rescoring, s

@@ -5,7 +5,7 @@ from functools import reduce
 from operator import or_
 from typing import Any
 
-from amaranth import Array, Module
+from amaranth import Array, Module, Mux
 from amaranth.lib import data
 
 from gmmhw.config import posterior_format as fmt
@@ -45,6 +45,7 @@ def derive_settings(m: Module, config: PosteriorConfig, registers: Any, settings
         (settings.dims, config.dims),
         (settings.components, config.components),
         (settings.best, MAX_BEST),
+        (settings.best, Mux(settings.mode[0], settings.components, MAX_BEST)),
     )
     faults = [register(m, (value == 0) | (value > limit), "fault") for value, limit in limits]
     return register(m, reduce(or_, faults) | (settings.mode == 0) | settings.dims[0], "invalid")

@@ -3,8 +3,10 @@
 import numpy as np
 
 from gmmhw.golden.arith import Ints
-from gmmhw.golden.models import DiagonalGmm, Floats
+from gmmhw.golden.models import DiagonalGmm, Floats, FullGmm
 from gmmhw.golden.posterior.quantise import Flags
+
+_BLOCK_VALUES = 1 << 18
 
 
 def select(model: DiagonalGmm, frames: Floats, best: int) -> tuple[Ints, Floats]:
@@ -12,6 +14,23 @@ def select(model: DiagonalGmm, frames: Floats, best: int) -> tuple[Ints, Floats]
     likelihoods = model.log_joint(frames)
     indices = np.argsort(likelihoods, axis=1, kind="stable")[:, ::-1][:, :best]
     return indices, np.take_along_axis(likelihoods, indices, axis=1)
+
+
+def rescore(model: FullGmm, frames: Floats, lists: Ints) -> Floats:
+    """The listed Gaussians' log-likelihoods; -inf where a list has -1.
+
+    Each pair has a product of its own, so not even the last bit depends on the other frames.
+    """
+    distances = np.empty(lists.shape)
+    step = max(_BLOCK_VALUES // (lists.shape[1] * model.dims**2), 1)
+    for start in range(0, len(frames), step):
+        k, x = lists[start : start + step], frames[start : start + step, None]
+        with np.errstate(over="ignore", invalid="ignore"):
+            whitened = model.cholesky[k] @ (x - model.means[k])[..., None]
+            distances[start : start + step] = np.square(whitened).sum(axis=(2, 3))
+    return np.where(
+        (lists >= 0) & (distances < np.inf), model.log_peaks[lists] - distances / 2, -np.inf
+    )
 
 
 def posteriors(likelihoods: Floats, listed: Flags, min_post: float) -> Floats:

@@ -1,0 +1,42 @@
+"""The posterior half of `gmmhw demo`."""
+
+from typing import Any
+
+import click
+
+_COMPONENTS, _BEST, _FRAMES = 32, 5, 2000
+
+
+def run(photo: Any) -> None:
+    """Fit full covariances to 2 x 2 patches of `photo`, and extract other patches' posteriors."""
+    import numpy as np
+    from sklearn.feature_extraction.image import extract_patches_2d
+    from sklearn.mixture import GaussianMixture
+
+    from gmmhw.designs.base import require_equal
+    from gmmhw.devices.posterior import open_posterior
+    from gmmhw.golden.models import FullGmm
+    from gmmhw.golden.posterior import exact
+
+    patches = extract_patches_2d(photo, (2, 2), max_patches=2 * _FRAMES, random_state=0)
+    training, frames = patches.reshape(2, _FRAMES, -1).astype(np.float64)
+    fitted = GaussianMixture(_COMPONENTS, reg_covar=25, tol=0.05, random_state=0).fit(training)
+    model = FullGmm(fitted.weights_, fitted.means_, fitted.precisions_)
+    click.echo(
+        f"Posterior engine: the best {_BEST} of {_COMPONENTS} Gaussians for {_FRAMES:,} patches "
+        f"of {model.dims} values"
+    )
+    with (
+        open_posterior(model.to_diagonal(), model, n=_BEST, device="sim") as rtl,
+        open_posterior(model.to_diagonal(), model, n=_BEST, device="golden") as golden,
+    ):
+        indices, posteriors, _ = results = rtl.extract(frames)
+        require_equal("posteriors", results, golden.extract(frames))
+    expected = exact.posteriors(exact.rescore(model, frames, indices), indices >= 0, 0)
+    click.echo(
+        f"  Both stages in simulated RTL: {_FRAMES:,} patches in {rtl.report.cycles:,} cycles, "
+        f"{rtl.report.host_items:,} of them on the host.\n"
+        "  The result equals the golden model's, bit for bit.\n"
+        f"  The largest error of a posterior against float64 is "
+        f"{np.abs(posteriors - expected).max():.1e}."
+    )

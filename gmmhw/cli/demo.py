@@ -49,5 +49,9 @@ def command(output: Path) -> None:
     """Run both engines in simulated RTL on a photo, and hold them against their models."""
     from sklearn.datasets import load_sample_image
 
+    from gmmhw.cli import demo_posterior
+
     output.mkdir(parents=True, exist_ok=True)
-    _train(load_sample_image("china.jpg"), output)
+    photo = load_sample_image("china.jpg")
+    _train(photo, output)
+    demo_posterior.run(photo)

@@ -53,7 +53,7 @@ def testbench(config: EmConfig, conditions: Conditions) -> Outcome:
             (50, config.components + 9, 2),
         ]
     if conditions.brief:
-        jobs = [(count // 25, components, dims) for count, components, dims in jobs]
+        jobs = [(count // 25, min(k, 13) if config.folded else k, d) for count, k, d in jobs]
     driver = EmDriver(SimulatedPort(EmEngine(config), config, conditions), config, report)
     try:
         for bits, (count, components, dims) in zip(PACKINGS[::-1], jobs, strict=True):

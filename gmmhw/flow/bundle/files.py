@@ -1,0 +1,126 @@
+"""The files that every bundle has, each made from the design itself."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jinja2
+from amaranth import Shape
+from amaranth.lib import data, wiring
+
+from gmmhw.config.axi import BURST_LINES, MEMORY_ADDRESS_BITS, PAGE_BITS
+from gmmhw.config.registers import LINE_BYTES
+from gmmhw.errors import InputError
+from gmmhw.flow.bundle.vectors import Vectors
+from gmmhw.flow.netlist import ports, to_verilog
+from gmmhw.gateware.axi.core import Carried
+
+_PREFIX = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,39}")
+
+
+class Port(NamedTuple):
+    name: str
+    bits: int
+    is_input: bool
+
+
+class Field(NamedTuple):
+    """`count` values of `bits` each, from bit `offset` of TDATA upwards."""
+
+    name: str
+    offset: int
+    bits: int
+    count: int
+    signed: bool
+    doc: str
+
+
+@dataclass(frozen=True)
+class Description:
+    """What a core's ports alone do not tell.
+
+    `meanings` explains each field of the streams, and each setting. `layouts` gives fields to a
+    stream of plain words. `constants` go into the C header; `notes` is Markdown.
+    """
+
+    summary: str
+    meanings: Mapping[str, str]
+    notes: str
+    layouts: Mapping[str, Any] = field(default_factory=dict)
+    constants: Mapping[str, int] = field(default_factory=dict)
+
+
+def module_name(prefix: str, design: str) -> str:
+    if not _PREFIX.fullmatch(prefix):
+        raise InputError(
+            f"a name is a letter and then up to 39 letters, digits and underscores, not {prefix!r}"
+        )
+    return f"{prefix}_{design.replace('-', '_')}"
+
+
+def render(template: Path, **values: Any) -> str:
+    """Fill a Jinja template, in which `NAME` is `name` in capitals."""
+    environment = jinja2.Environment(
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    values |= {"NAME": values["name"].upper(), "version": version("gmmhw")}
+    return environment.from_string(template.read_text(encoding="utf-8")).render(values)
+
+
+def _fields(stream: Carried, description: Description) -> list[Field]:
+    layout = description.layouts.get(stream.name, stream.shape)
+    if not isinstance(layout, data.StructLayout):
+        layout = data.StructLayout({stream.name: layout})
+    found, offset = [], 0
+    for name, member in layout:
+        if name != "last":
+            many = isinstance(member.shape, data.ArrayLayout)
+            shape = Shape.cast(member.shape.elem_shape if many else member.shape)
+            count, doc = member.shape.length if many else 1, description.meanings[name]
+            found.append(Field(name, offset, shape.width, count, shape.signed, doc))
+            offset += member.width
+    return found
+
+
+def core_files(
+    name: str,
+    vectors: Vectors,
+    description: Description,
+    sizes: Mapping[str, Any],
+    extras: Mapping[str, str],
+) -> dict[str, str]:
+    """Each file's text by its name. `extras` says what the bundle's other files are."""
+    core = vectors.core
+    values = {
+        "name": name,
+        "core": core,
+        "vectors": vectors,
+        "description": description,
+        "sizes": sizes,
+        "extras": extras,
+        "ports": {n: Port(n, len(s), flow == wiring.In) for n, (s, flow) in ports(core).items()},
+        "fields": {"s_axis": _fields(core.source, description)}
+        | {"m_axis": _fields(core.sink, description)},
+        "line_bytes": LINE_BYTES,
+        "burst_bytes": BURST_LINES * LINE_BYTES,
+        "page_bits": PAGE_BITS,
+        "address_bits": MEMORY_ADDRESS_BITS,
+    }
+    templates = {
+        f"{name}.md": "sheet.md",
+        f"{name}.h": "header.h",
+        f"{name}.core": "fusesoc.core",
+        f"{name}_tb.v": "testbench.v",
+    }
+    folder = Path(__file__).with_name("templates")
+    files = {file: render(folder / f"{source}.j2", **values) for file, source in templates.items()}
+    banner = f"// {name}, from gmmhw {version('gmmhw')}. {name}.md is its data sheet.\n"
+    files[f"{name}.v"] = banner + to_verilog(core, name)
+    files[f"{name}_vectors.txt"] = "\n".join([*vectors.steps, "end\n"])
+    return files

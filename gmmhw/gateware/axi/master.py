@@ -1,0 +1,93 @@
+"""An AXI4 read master behind a core's memory port."""
+
+from typing import Any
+
+from amaranth import Module, Signal
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+
+from gmmhw.config.axi import BURST_LINES, MEMORY_PAGE, PAGE_BITS
+from gmmhw.config.checks import bits_for_count
+from gmmhw.config.registers import LINE_ADDRESS_BITS, LINE_BYTES
+from gmmhw.gateware.axi.buffers import SkidBuffer
+from gmmhw.gateware.axi.signatures import OKAY, axi_read
+from gmmhw.gateware.ports import MemoryPort
+
+_INCR, _NORMAL_BUFFERABLE = 0b01, 0b0011
+_LINE_SHIFT = bits_for_count(LINE_BYTES)
+_BURST_BITS = bits_for_count(BURST_LINES)
+
+
+class ReadMaster(wiring.Component):
+    """Reads the lines that `memory` asks for from `page` on, all under one ID and so in order.
+
+    Successive lines join in one burst while they keep coming, or while the slave keeps the
+    address waiting, up to the next multiple of `BURST_LINES`. So no burst crosses a page, or is
+    longer than 256 beats. `error` rises at a response other than OKAY, and stays until `clear`.
+
+    It takes a request on every cycle, and gives the address three cycles after a burst's last.
+    Data passes straight through.
+    """
+
+    def __init__(self, width: int) -> None:
+        self._port = MemoryPort(width)
+        super().__init__(
+            {
+                "memory": In(self._port),
+                "axi": Out(axi_read(width)),
+                "page": In(MEMORY_PAGE.bits),
+                "clear": In(1),
+                "error": Out(1),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        axi, response = self.axi, self.memory.response
+        lines = self._compared(m)
+        line, follows = lines.payload.line, lines.valid & lines.payload.follows
+
+        gathering, free = Signal(), ~axi.arvalid | axi.arready
+        first = Signal(LINE_ADDRESS_BITS, reset_less=True)
+        more = Signal(_BURST_BITS, reset_less=True)
+        with m.If(axi.arready):
+            m.d.sync += axi.arvalid.eq(0)
+        with m.If(gathering & follows):
+            m.d.comb += lines.ready.eq(1)
+            m.d.sync += more.eq(more + 1)
+        with m.Elif(free):
+            m.d.comb += lines.ready.eq(1)
+            m.d.sync += [gathering.eq(lines.valid), first.eq(line), more.eq(0)]
+            m.d.sync += [
+                axi.arvalid.eq(gathering),
+                axi.araddr.eq(self.page.shift_left(PAGE_BITS) + first.shift_left(_LINE_SHIFT)),
+                axi.arlen.eq((more + 1).shift_left(bits_for_count(self._port.words_per_line)) - 1),
+            ]
+
+        m.d.comb += [
+            axi.arsize.eq(bits_for_count(self._port.width // 8)),
+            axi.arburst.eq(_INCR),
+            axi.arcache.eq(_NORMAL_BUFFERABLE),
+            response.valid.eq(axi.rvalid),
+            response.payload.eq(axi.rdata),
+            axi.rready.eq(response.ready),
+        ]
+        m.d.sync += self.error.eq(self.error & ~self.clear | axi.rvalid & (axi.rresp != OKAY))
+        return m
+
+    def _compared(self, m: Module) -> Any:
+        """The requests, each marked if it may join the burst of the one before."""
+        request = self.memory.request
+        shape = data.StructLayout({"line": LINE_ADDRESS_BITS, "follows": 1})
+        m.submodules.requests = buffer = SkidBuffer(shape)
+        burst, place = request.payload[_BURST_BITS:], request.payload[:_BURST_BITS]
+        latest, next_place = Signal.like(burst), Signal(_BURST_BITS + 1)
+        with m.If(request.valid & request.ready):
+            m.d.sync += [latest.eq(burst), next_place.eq(place + 1)]
+        m.d.comb += [
+            buffer.push.valid.eq(request.valid),
+            buffer.push.payload.line.eq(request.payload),
+            buffer.push.payload.follows.eq((burst == latest) & (place == next_place)),
+            request.ready.eq(buffer.push.ready),
+        ]
+        return buffer.pop

@@ -104,7 +104,7 @@ def _pack(folder: Path, device: str, input_mhz: float, engine_mhz: float) -> Non
     text = retune_engine_pll(
         (folder / "top.config").read_text(encoding="utf-8"), input_mhz, engine_mhz
     )
-    text = re.sub(r"^\.device \S+", f".device {device}", text)
+    text = re.sub(r"(?m)^(\.device |\.comment Part: )LFE5\w+-\d+F", rf"\1{device}", text)
     (folder / "top.config").write_text(text, encoding="utf-8")
     with replacing(folder / BITSTREAM) as draft:
         tools.run("ecppack", ["--compress", "top.config", draft.name], folder)

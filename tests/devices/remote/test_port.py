@@ -62,16 +62,18 @@ def test_another_engine_is_refused(ecpix5):
         Device.named(ecpix5.name).connect(OtherConfig, None, None)
 
 
-@pytest.mark.parametrize(("chance", "turns"), [(0.01, 12), (0.08, 1)])
-def test_faults_in_both_directions_change_nothing(board, connect, job, faulty, chance, turns):
+@pytest.mark.parametrize("chance", [0.01, 0.08])
+def test_faults_in_both_directions_change_nothing(board, connect, job, faulty, chance):
     port = connect(board, lambda transport: faulty(transport, chance, seed=3))
-    for seed in range(turns):
+    faults = port.channel.transport.faults
+    for seed in range(100):
         work = job(seed, lines=400, items=1200)
         with port.turn():
             work.load(port)
             np.testing.assert_array_equal(work.run(port), work.expected)
-    assert port.channel.repeats > 0
-    assert sum(port.channel.transport.faults.values()) > 30
+        if min(faults.values()) >= 3:
+            break
+    assert min(faults.values()) >= 3 and port.channel.repeats > 0
 
 
 def test_an_upload_that_the_board_holds_is_skipped(ecpix5, connect, job):

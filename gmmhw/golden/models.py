@@ -15,19 +15,11 @@ _BLOCK_VALUES = 1 << 17  # differences evaluated at once: a block that stays in 
 
 
 @dataclass(frozen=True, eq=False)
-class DiagonalGmm:
-    """A mixture with diagonal covariances: `weights` (K,), `means` and `variances` (K, D).
-
-    The arrays are read-only copies. Weights may be zero, and are not renormalised.
-    """
+class _Mixture:
+    """The arrays are read-only copies. Weights may be zero, and are not renormalised."""
 
     weights: Floats
     means: Floats
-    variances: Floats
-
-    def __post_init__(self) -> None:
-        _freeze(self, "variances", matrices=False)
-        _require(self.variances > 0, "a variance that is not positive")
 
     @property
     def components(self) -> int:
@@ -36,6 +28,17 @@ class DiagonalGmm:
     @property
     def dims(self) -> int:
         return self.means.shape[1]
+
+
+@dataclass(frozen=True, eq=False)
+class DiagonalGmm(_Mixture):
+    """A mixture with diagonal covariances: `weights` (K,), `means` and `variances` (K, D)."""
+
+    variances: Floats
+
+    def __post_init__(self) -> None:
+        _freeze(self, "variances", matrices=False)
+        _require(self.variances > 0, "a variance that is not positive")
 
     @cached_property
     def log_peaks(self) -> Floats:
@@ -64,14 +67,9 @@ class DiagonalGmm:
 
 
 @dataclass(frozen=True, eq=False)
-class FullGmm:
-    """A mixture with full covariances: `weights` (K,), `means` (K, D), `precisions` (K, D, D).
+class FullGmm(_Mixture):
+    """A mixture with full covariances: `weights` (K,), `means` (K, D), `precisions` (K, D, D)."""
 
-    The arrays are read-only copies. Weights may be zero, and are not renormalised.
-    """
-
-    weights: Floats
-    means: Floats
     precisions: Floats
 
     def __post_init__(self) -> None:
@@ -83,14 +81,6 @@ class FullGmm:
         ]
         _require(np.array(symmetric), "a covariance that is not symmetric")
         _ = self.cholesky
-
-    @property
-    def components(self) -> int:
-        return self.means.shape[0]
-
-    @property
-    def dims(self) -> int:
-        return self.means.shape[1]
 
     @cached_property
     def cholesky(self) -> Floats:
@@ -141,7 +131,7 @@ def upper_cholesky(precisions: Floats) -> Floats:
     return factors
 
 
-def _freeze(model: DiagonalGmm | FullGmm, spread: str, *, matrices: bool) -> None:
+def _freeze(model: _Mixture, spread: str, *, matrices: bool) -> None:
     """Replace the model's fields by checked, read-only float64 copies."""
     arrays = {
         name: np.array(getattr(model, name), dtype=np.float64, order="C")

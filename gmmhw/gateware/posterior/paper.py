@@ -62,7 +62,7 @@ class PaperPosteriorEngine(wiring.Component):
             ]
         m.d.comb += rescoring.lists.payload.eq(lists.payload)
         for source, rescored in ((lists, 0), (rescoring.results, 1)):
-            with m.If(settings.busy & (settings.rescore == rescored)):
+            with m.If(settings.busy & ((settings.rescore | ~settings.select) == rescored)):
                 m.d.comb += [
                     self.results.valid.eq(source.valid),
                     self.results.payload.eq(source.payload),

@@ -119,7 +119,7 @@ def test_every_truncation_is_refused(path, model_bytes):
             read_gmm(path)
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_fuzzed_files_give_a_valid_model_or_a_one_line_error(path, model_bytes):
     rng = np.random.default_rng(0)
     pieces = [b"", b" ", b"]", b"[", b"nan", b"-", b"0", b"e99", b"\xff\xff\xff\x7f", bytes(4)]

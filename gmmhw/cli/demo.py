@@ -11,17 +11,14 @@ def _train(photo: Any, folder: Path) -> None:
     from gmmhw.config.em.sizing import plan
     from gmmhw.config.targets import DEFAULT_PART, Target
     from gmmhw.designs.base import require_equal
-    from gmmhw.files import write_text
-    from gmmhw.flow.netlist import to_verilog
-    from gmmhw.gateware.em.engine import EmEngine
+    from gmmhw.designs.bundles.bundle import Bundle
     from gmmhw.mixture import GaussianMixture
 
     pixels = photo.reshape(-1, 3)
     click.echo(f"EM engine: {_COMPONENTS} components on the {len(pixels):,} pixels of a photo")
-    rtl, golden = (
-        GaussianMixture(_COMPONENTS, random_state=0, device=device).fit(pixels)
-        for device in ("sim", "golden")
-    )
+    part = DEFAULT_PART.name
+    rtl = GaussianMixture(_COMPONENTS, random_state=0, device="sim", part=part).fit(pixels)
+    golden = GaussianMixture(_COMPONENTS, random_state=0, device="golden").fit(pixels)
     for name in ("weights_", "means_", "covariances_", "lower_bounds_"):
         require_equal(name, getattr(rtl, name), getattr(golden, name))
     report = rtl.report_
@@ -31,9 +28,9 @@ def _train(photo: Any, folder: Path) -> None:
         f"  The result equals the golden model's, bit for bit.\n  {rtl.verify(pixels)}"
     )
     draw_segmentation(rtl, photo, rtl.predict(pixels), folder / "demo.png")
-    engine = EmEngine(plan(Target(DEFAULT_PART), pixels.shape[1], _COMPONENTS))
-    write_text(folder / "gmmhw_em.v", to_verilog(engine, "gmmhw_em"))
-    click.echo(f"  Wrote {folder / 'demo.png'} and {folder / 'gmmhw_em.v'}")
+    config = plan(Target(DEFAULT_PART), pixels.shape[1], _COMPONENTS)
+    Bundle("em", config).write(folder / "demo-em", rtl.model_)
+    click.echo(f"  Wrote {folder / 'demo.png'}, and that core's Verilog to {folder / 'demo-em'}")
 
 
 @click.command("demo")

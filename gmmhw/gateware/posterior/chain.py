@@ -16,7 +16,7 @@ from gmmhw.config.checks import bits_for_count, ceil_div
 from gmmhw.config.posterior import PosteriorConfig
 from gmmhw.config.posterior_blocks import MAX_BEST
 from gmmhw.gateware.arith.multiplier import MULTIPLY_LATENCY
-from gmmhw.gateware.arith.pipeline import delay
+from gmmhw.gateware.arith.pipeline import replica
 from gmmhw.gateware.posterior.bank import bank_latency
 
 WINDOW_BITS = 6
@@ -51,6 +51,15 @@ class Op(Enum):
 
 def chunk_bits(config: PosteriorConfig) -> int:
     return bits_for_count(config.chunks(config.dims))
+
+
+def site(config: PosteriorConfig, index: int) -> int:
+    """The unit's place in the order that a build pins multipliers in.
+
+    That order starts at the top of an 85F's three rows. A chain that fills them is turned upside
+    down, so that both its ends lie by the free logic and block RAM along the bottom.
+    """
+    return index + 2 - 2 * (index % 3) if config.units in (9, 12) else index
 
 
 def round_trip(config: PosteriorConfig) -> int:
@@ -100,6 +109,7 @@ def status_signature(config: PosteriorConfig) -> wiring.Signature:
 
 def chain_signature(config: PosteriorConfig) -> wiring.Signature:
     return _outputs(
+        reset=1,
         rescoring=1,
         best=range(MAX_BEST + 1),
         component=max(config.heap.index_bits, WINDOW_BITS),
@@ -111,15 +121,17 @@ def chain_signature(config: PosteriorConfig) -> wiring.Signature:
 
 
 def hop(m: Module, source: Any, cycles: int = 1) -> Any:
-    """A copy of an interface, `cycles` later. Only what starts an action is reset."""
-    copy = source.signature.create(path=("hop",))
-    pairs = zip(source.signature.flatten(source), copy.signature.flatten(copy), strict=True)
-    for (path, _, value), (_, _, later) in pairs:
-        name = "_".join(map(str, path))
-        m.d.comb += later.eq(
-            delay(m, value, cycles, name, reset=path[-1] in ("valid", "op", "start"))
-        )
-    return copy
+    """A copy of an interface, `cycles` later.
+
+    The registers are replicas. Otherwise synthesis would take a unit's own delays of a signal
+    from the units further on, across the chip.
+    """
+    for _ in range(cycles):
+        copy = source.signature.create(path=("hop",))
+        pairs = zip(source.signature.flatten(source), copy.signature.flatten(copy), strict=True)
+        m.d.comb += [later.eq(replica(m, value)) for (_, _, value), (_, _, later) in pairs]
+        source = copy
+    return source
 
 
 def drive(m: Module, sink: Any, source: Any) -> None:

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from amaranth import Cat, Module, Mux, Signal
+from amaranth import Cat, ClockDomain, ClockSignal, DomainRenamer, Module, Mux, ResetSignal, Signal
 from amaranth.lib import wiring
 
 from gmmhw.config import posterior_format as fmt
 from gmmhw.config.checks import identity
 from gmmhw.config.posterior import PosteriorConfig
-from gmmhw.gateware.arith.pipeline import delay, register
+from gmmhw.gateware.arith.pipeline import delay, register, replica
 from gmmhw.gateware.memory.reader import DramReader
 from gmmhw.gateware.ports import engine_members
 from gmmhw.gateware.posterior.chain import (
@@ -25,6 +25,7 @@ from gmmhw.gateware.posterior.readout import Readout
 from gmmhw.gateware.posterior.scheduler import Scheduler
 from gmmhw.gateware.posterior.sequencer import Sequencer
 from gmmhw.gateware.posterior.settings import SETTLING_CYCLES, derive_settings, settings_layout
+from gmmhw.gateware.posterior.states import OneHot
 from gmmhw.gateware.posterior.unit import Unit
 from gmmhw.gateware.posterior.walk import Walk
 from gmmhw.gateware.posterior.wanted import Wanted, clearing_cycles
@@ -103,6 +104,7 @@ class PosteriorEngine(wiring.Component):
         ]
         m.d.comb += [
             self.busy.eq(registers.busy),
+            head.reset.eq(ResetSignal(allow_reset_less=True)),
             head.rescoring.eq(rescoring),
             head.best.eq(settings.best),
             head.component.eq(Mux(clearing, timer, scheduler.component)),
@@ -137,38 +139,38 @@ class PosteriorEngine(wiring.Component):
         settled = delay(m, registers.start, SETTLING_CYCLES, reset=True)
         with m.If(scheduler.link):
             m.d.comb += walk.begin.eq(Op.LINK)
-        with m.FSM():
-            with m.State("IDLE"):
+        with OneHot(m) as fsm:
+            with fsm.state("IDLE"):
                 m.d.sync += [timer.eq(0), rescoring.eq(0)]
                 with m.If(settled):
                     m.d.sync += [registers.refused.eq(invalid), clearing.eq(~invalid)]
-                    m.next = "CLEAR"
-            with m.State("CLEAR"):
+                    fsm.goto("CLEAR")
+            with fsm.state("CLEAR"):
                 m.d.sync += timer.eq(Mux(quiet, 0, timer + 1))
                 with m.If(registers.refused):
-                    m.next = "DONE"
+                    fsm.goto("DONE")
                 with m.Elif(quiet):
                     m.d.sync += clearing.eq(0)
                     m.d.comb += [walk.begin.eq(Op.FEATURE), launch.eq(selects)]
-                    m.next = "SELECT"
-            with m.State("SELECT"), m.If(quiet):
+                    fsm.goto("SELECT")
+            with fsm.state("SELECT"), m.If(quiet):
                 m.d.comb += walk.begin.eq(Mux(selects, Op.READ, Op.LIST))
-                m.next = "LISTS"
-            with m.State("LISTS"):
+                fsm.goto("LISTS")
+            with fsm.state("LISTS"):
                 with m.If(quiet & rescores):
                     m.d.sync += rescoring.eq(1)
                     m.d.comb += launch.eq(1)
-                    m.next = "RESCORE"
+                    fsm.goto("RESCORE")
                 with m.Elif(quiet):
-                    m.next = "DONE"
-            with m.State("RESCORE"), m.If(quiet):
+                    fsm.goto("DONE")
+            with fsm.state("RESCORE"), m.If(quiet):
                 m.d.comb += walk.begin.eq(Op.READ)
-                m.next = "SOFTMAX"
-            with m.State("SOFTMAX"), m.If(quiet):
-                m.next = "DONE"
-            with m.State("DONE"):
+                fsm.goto("SOFTMAX")
+            with fsm.state("SOFTMAX"), m.If(quiet):
+                fsm.goto("DONE")
+            with fsm.state("DONE"):
                 m.d.comb += registers.done.eq(1)
-                m.next = "IDLE"
+                fsm.goto("IDLE")
 
         request = self.memory.request
         for counter, event in (
@@ -188,7 +190,11 @@ class PosteriorEngine(wiring.Component):
         """Pass `head` through every unit, and return the status that comes back."""
         link = hop(m, head)
         for index in range(self._config.units):
-            m.submodules[f"unit{index}"] = unit = Unit(self._config, index)
+            # Reset travels down the chain too, so each unit has a domain of the same clock.
+            m.domains += (domain := ClockDomain(f"unit{index}", local=True))
+            m.d.comb += [domain.clk.eq(ClockSignal()), domain.rst.eq(replica(m, link.reset))]
+            unit = Unit(self._config, index)
+            m.submodules[domain.name] = DomainRenamer(domain.name)(unit)
             drive(m, unit.upstream, link)
             link = unit.downstream
         return hop(m, link.status, RETURN_HOPS)

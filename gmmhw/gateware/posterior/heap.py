@@ -10,6 +10,7 @@ from amaranth.lib.wiring import In, Out
 from gmmhw.config.posterior_blocks import HeapConfig
 from gmmhw.gateware.arith.pipeline import delay, register
 from gmmhw.gateware.arith.ram import READ_LATENCY, Ram, read, write
+from gmmhw.gateware.posterior.states import OneHot
 
 
 class HeapOp(Enum):
@@ -48,7 +49,7 @@ class HeapFsm(wiring.Component):
     entries in the open heap; a write port; and a read port whose `read_data` follows
     `read_address` by `read_latency` cycles.
 
-    A score below the root of a full heap takes one cycle. One that enters takes about
+    A score below the root of a full heap takes two cycles. One that enters takes about
     `read_latency + 3` cycles for each level that it moves.
     """
 
@@ -71,7 +72,7 @@ class HeapFsm(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        config, command, size = self._config, self.commands.payload, self.size
+        config, command = self._config, self.commands.payload
 
         def state(shape: Any, name: str) -> Any:
             return Signal(shape, name=name, reset_less=True)
@@ -80,16 +81,14 @@ class HeapFsm(wiring.Component):
         # that looks for its place, and `hole` the position that is free for it.
         origin, count = state(len(command.base), "origin"), state(len(command.count), "count")
         item, root = state(len(self.read_data), "item"), state(command.score.shape(), "root")
+        size = state(len(self.size), "size")
         hole, probe = state(len(size), "hole"), state(len(size) + 1, "probe")
-        offered, sorting = Signal(name="offered"), Signal(name="sorting")
-        filling, beats_root = state(1, "filling"), state(1, "beats_root")
-        full, at_root = register(m, size == self.best, "full"), hole == 1
-
+        sorting, filling, beats_root = (state(1, name) for name in ("sorting", "filling", "beats"))
+        op, at_root = register(m, command.op, "op"), hole == 1
         few = register(m, count < self.best, "few")
+        wait = self._read_latency
 
-        # A step reads two entries on successive cycles, and raises `reading` on the second.
-        reading = Signal()
-        arrived = delay(m, reading, self._read_latency + 1, "arrived", reset=True)
+        # A step reads one or two entries on successive cycles, and compares them with `item`.
         second = register(m, self.read_data, "second")
         first = register(m, second, "first")
         second_below_item = register(m, _less(self.read_data, item), "second_below_item")
@@ -99,118 +98,109 @@ class HeapFsm(wiring.Component):
         go_right = register(m, _less(self.read_data, second) & has_right, "go_right")
 
         # What a step would write is laid out on every cycle, so only the enable waits for it.
-        placing, written, wrote_root = Signal(), state(len(item), "written"), Signal()
-        take_second = Signal()
+        placing, take_second, written = Signal(), Signal(), state(len(item), "written")
         m.d.sync += written.eq(Mux(placing, item, Mux(take_second, second, first)))
-        m.d.sync += [self.write_enable.eq(0), wrote_root.eq(at_root)]
+        m.d.sync += self.write_enable.eq(0)
         m.d.comb += [
             self.read_address.eq(origin + probe),
             self.write_address.eq(register(m, origin + hole)),
             self.write_data.eq(written),
+            self.size.eq(size),
         ]
-        with m.If(self.write_enable & wrote_root):
+        new_root = Signal()
+        with m.If(self.write_enable & register(m, at_root) | new_root):
             m.d.sync += root.eq(written[config.index_bits :])
 
-        with m.FSM():
-            with m.State("TAKE"):
-                enters = offered & (filling | beats_root)
-                # A root that is still being written must land before the next comparison.
-                taking = ~enters & ~self.write_enable
-                m.d.comb += [self.commands.ready.eq(taking), self.idle.eq(taking)]
+        with OneHot(m) as fsm:
+            with fsm.state("TAKE"):
+                m.d.comb += [self.commands.ready.eq(1), self.idle.eq(1)]
                 m.d.sync += [
-                    offered.eq(0),
-                    filling.eq(~full),
+                    item.eq(Cat(count[: config.index_bits], command.score)),
+                    filling.eq(size != self.best),
                     beats_root.eq(~_less(command.score, root)),
-                    hole.eq(Mux(filling, size + 1, 1)),
+                    hole.eq(1),
                     probe.eq(2),
-                    sorting.eq(0),
                 ]
-                with m.If(~enters):
-                    m.d.sync += item.eq(Cat(count[: config.index_bits], command.score))
-                with m.If(enters & filling):
-                    m.d.sync += size.eq(size + 1)
-                    m.next = "UP"
-                with m.Elif(enters):
-                    m.next = "DOWN"
-                with m.Elif(taking & self.commands.valid), m.Switch(command.op):
-                    with m.Case(HeapOp.OFFER):
-                        m.d.sync += [offered.eq(1), count.eq(count + 1)]
-                    with m.Case(HeapOp.OPEN):
-                        m.d.sync += [origin.eq(command.base - 1), count.eq(command.count)]
-                        m.d.sync += probe.eq(1)
-                        m.next = "OPEN"
-                    with m.Case(HeapOp.SORT):
-                        m.d.sync += sorting.eq(1)
-                        m.next = "POP"
+                with m.If(self.commands.valid):
+                    fsm.goto("TEST")
+                with m.If(self.commands.valid & (command.op == HeapOp.OPEN)):
+                    m.d.sync += [origin.eq(command.base - 1), count.eq(command.count)]
+                    fsm.goto("OPEN")
+            with fsm.state("TEST"):
+                m.d.sync += [sorting.eq(op == HeapOp.SORT), count.eq(count + 1)]
+                with m.If(op == HeapOp.SORT):
+                    fsm.goto("POP")
+                with m.Elif(filling):
+                    fsm.goto("APPEND")
+                with m.Elif(beats_root):
+                    fsm.goto("DOWN")
+                with m.Else():
+                    fsm.goto("TAKE")
 
-            with m.State("OPEN"):
-                m.d.comb += reading.eq(1)
-                m.next = "OPEN_ROOT"
-            with m.State("OPEN_ROOT"):
+            with fsm.state("OPEN"):
+                m.d.sync += probe.eq(1)
+                fsm.goto("OPEN_ROOT", after=wait + 1)
+            with fsm.state("OPEN_ROOT"):
+                m.d.comb += take_second.eq(1)
                 m.d.sync += size.eq(Mux(few, count, self.best))
-                m.d.sync += root.eq(second[config.index_bits :])
-                with m.If(arrived):
-                    m.next = "TAKE"
+                fsm.goto("OPENED")
+            with fsm.state("OPENED"):
+                m.d.comb += new_root.eq(1)
+                fsm.goto("TAKE")
 
             # Heap-up: the item rises past every parent that is greater.
-            with m.State("UP"):
+            with fsm.state("APPEND"):
+                m.d.sync += [size.eq(size + 1), hole.eq(size + 1)]
+                fsm.goto("UP")
+            with fsm.state("UP"):
                 m.d.sync += probe.eq(hole >> 1)
-                m.next = "UP_READ"
+                fsm.goto("UP_COMPARE", after=wait + 1)
                 with m.If(at_root):
-                    m.next = "PLACE"
-            with m.State("UP_READ"):
-                m.d.comb += reading.eq(1)
-                m.next = "UP_COMPARE"
-            with m.State("UP_COMPARE"):
+                    fsm.goto("PLACE")
+            with fsm.state("UP_COMPARE"):
                 m.d.comb += take_second.eq(1)
-                with m.If(arrived & second_below_item):
-                    m.next = "PLACE"
-                with m.Elif(arrived):
+                with m.If(second_below_item):
+                    fsm.goto("PLACE")
+                with m.Else():
                     m.d.sync += [self.write_enable.eq(1), hole.eq(probe)]
-                    m.next = "UP"
+                    fsm.goto("UP")
 
             # Heap-down: the item sinks past the lesser child, while that is less.
-            with m.State("DOWN"):
+            with fsm.state("DOWN"):
                 m.d.sync += probe[0].eq(1)
-                m.next = "DOWN_RIGHT"
-            with m.State("DOWN_RIGHT"):
-                m.d.comb += reading.eq(has_left)
-                m.next = "DOWN_COMPARE"
-                with m.If(~has_left):
-                    m.next = "PLACE"
-            with m.State("DOWN_COMPARE"):
+                fsm.goto("DOWN_RIGHT")
+            with fsm.state("DOWN_RIGHT"):
+                fsm.goto("PLACE")
+                with m.If(has_left):
+                    fsm.goto("DOWN_COMPARE", after=wait)
+            with fsm.state("DOWN_COMPARE"):
                 m.d.comb += take_second.eq(go_right)
-                with m.If(arrived & Mux(go_right, second_below_item, first_below_item)):
+                m.d.sync += probe.eq(Cat(Const(0, 1), go_right, hole))
+                fsm.goto("PLACE")
+                with m.If(first_below_item | go_right & second_below_item):
                     m.d.sync += [self.write_enable.eq(1), hole.eq(Cat(go_right, hole))]
-                    m.d.sync += probe.eq(Cat(Const(0, 1), go_right, hole))
-                    m.next = "DOWN"
-                with m.Elif(arrived):
-                    m.next = "PLACE"
+                    fsm.goto("DOWN")
 
-            with m.State("PLACE"):
+            # A new root must land before the next score is compared with it.
+            with fsm.state("PLACE"):
                 m.d.comb += placing.eq(1)
                 m.d.sync += self.write_enable.eq(1)
-                m.next = "TAKE"
+                fsm.goto("TAKE", after=1)
                 with m.If(sorting):
-                    m.next = "POP"
+                    fsm.goto("POP")
 
             # Sorting: the root changes places with the last entry, and the heap shrinks.
-            with m.State("POP"):
+            with fsm.state("POP"):
                 m.d.sync += [probe.eq(1), hole.eq(size)]
-                m.next = "POP_ROOT"
+                fsm.goto("POP_ROOT")
                 with m.If(size[1:] == 0):
-                    m.next = "TAKE"
-            with m.State("POP_ROOT"):
+                    fsm.goto("TAKE")
+            with fsm.state("POP_ROOT"):
                 m.d.sync += [probe.eq(size), size.eq(size - 1)]
-                m.next = "POP_LAST"
-            with m.State("POP_LAST"):
-                m.d.comb += reading.eq(1)
-                m.next = "POP_SWAP"
-            with m.State("POP_SWAP"):
-                m.d.sync += item.eq(second)
-                with m.If(arrived):
-                    m.d.sync += [self.write_enable.eq(1), hole.eq(1), probe.eq(2)]
-                    m.next = "DOWN"
+                fsm.goto("POP_SWAP", after=wait + 1)
+            with fsm.state("POP_SWAP"):
+                m.d.sync += [self.write_enable.eq(1), item.eq(second), hole.eq(1), probe.eq(2)]
+                fsm.goto("DOWN")
         return m
 
 

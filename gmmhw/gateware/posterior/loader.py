@@ -11,6 +11,7 @@ from gmmhw.config.posterior import RING_MARGIN, PosteriorConfig
 from gmmhw.gateware.arith.pipeline import delay, register, replica
 from gmmhw.gateware.arith.ram import READ_LATENCY, Ram, read, write
 from gmmhw.gateware.posterior.settings import settings_layout
+from gmmhw.gateware.posterior.states import OneHot
 
 RING_LATENCY = 1 + READ_LATENCY
 Cell = data.ArrayLayout(signed(fmt.OPERAND_BITS), 2)
@@ -61,7 +62,7 @@ class Loader(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        config, rescoring = self._config, register(m, self.rescoring, "rescoring")
+        config, rescoring = self._config, replica(m, self.rescoring)
         valid = delay(m, self.words.valid & self.words.ready, 1, "valid", reset=True)
         word = register(m, self.words.payload, "word")
         address = Signal(range(config.ring_depth))
@@ -84,22 +85,22 @@ class Loader(wiring.Component):
         with m.If(valid):
             m.d.sync += in_line.eq(in_line + 1)
 
-        with m.FSM() as fsm:
-            with m.State("FIRST"):
+        with OneHot(m) as fsm:
+            with fsm.state("FIRST"):
                 m.d.sync += [records_left.eq(records), record_words.eq(first_words)]
                 m.d.sync += [words_left.eq(first_words), tile_left.eq(config.tile - 2)]
                 m.d.sync += header.eq(word)
                 m.d.comb += constant.eq(valid & rescoring)
                 with m.If(constant):
-                    m.next = "HEADER"
+                    fsm.goto("HEADER")
                 with m.Elif(valid):
-                    m.next = "BODY"
-            with m.State("HEADER"):
+                    fsm.goto("BODY")
+            with fsm.state("HEADER"):
                 m.d.sync += [header.eq(word), words_left.eq(record_words)]
                 with m.If(valid):
                     m.d.sync += record_words.eq(record_words + rescoring)
-                    m.next = "BODY"
-            with m.State("BODY"), m.If(valid):
+                    fsm.goto("BODY")
+            with fsm.state("BODY"), m.If(valid):
                 m.d.comb += storing.eq(1)
                 m.d.sync += words_left.eq(words_left - 1)
                 m.d.sync += column.eq(Mux(words_left[-1], 1, column.rotate_left(1)))
@@ -108,13 +109,13 @@ class Loader(wiring.Component):
                     m.d.sync += tile_left.eq(Mux(tile_left[-1], config.tile - 2, tile_left - 1))
                     m.d.comb += loaded.eq(records_left[-1] | tile_left[-1] & ~rescoring)
                     with m.If(~records_left[-1]):
-                        m.next = "HEADER"
+                        fsm.goto("HEADER")
                     with m.Elif(in_line.all()):
-                        m.next = "FIRST"
+                        fsm.goto("FIRST")
                     with m.Else():
-                        m.next = "PADDING"
-            with m.State("PADDING"), m.If(valid & in_line.all()):
-                m.next = "FIRST"
+                        fsm.goto("PADDING")
+            with fsm.state("PADDING"), m.If(valid & in_line.all()):
+                fsm.goto("FIRST")
 
         with m.If(constant | storing & (column[-1] | words_left[-1])):
             m.d.sync += address.eq(address + 1)

@@ -9,7 +9,7 @@ from amaranth.lib.wiring import In, Out
 from gmmhw.config import posterior_format as fmt
 from gmmhw.config.checks import bits_for_count
 from gmmhw.config.posterior import PosteriorConfig
-from gmmhw.gateware.arith.pipeline import delay, register
+from gmmhw.gateware.arith.pipeline import delay, register, replica
 from gmmhw.gateware.posterior.chain import ENTRY_LATENCY, round_trip
 from gmmhw.gateware.posterior.heap import entry_layout
 from gmmhw.gateware.posterior.queue import Queue, push, tally
@@ -44,7 +44,7 @@ class Readout(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        rescoring, margin = register(m, self.rescoring, "rescoring"), self._latency + 4
+        rescoring, margin = replica(m, self.rescoring), self._latency + 4
         layout = data.StructLayout({"entry": self._entry, "last": 1})
         m.submodules.entries = entries = Queue(layout, 1 << bits_for_count(margin + 8), margin)
         m.submodules.softmax = softmax = Softmax(fmt.SOFTMAX)

@@ -7,7 +7,7 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from gmmhw.config.posterior import PosteriorConfig
-from gmmhw.gateware.arith.pipeline import delay, register
+from gmmhw.gateware.arith.pipeline import delay, register, replica
 from gmmhw.gateware.posterior.chain import (
     ENTRY_LATENCY,
     FETCH_LATENCY,
@@ -18,6 +18,7 @@ from gmmhw.gateware.posterior.chain import (
 )
 from gmmhw.gateware.posterior.sequencer import pass_layout
 from gmmhw.gateware.posterior.settings import settings_layout
+from gmmhw.gateware.posterior.states import OneHot
 from gmmhw.gateware.posterior.wanted import wanted_layout
 
 
@@ -53,7 +54,7 @@ class Scheduler(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         config, settings, fetch, job = self._config, self.settings, self.fetch, self.passes.payload
-        rescoring, wanted = register(m, self.rescoring, "rescoring"), self.components.payload
+        rescoring, wanted = replica(m, self.rescoring), self.components.payload
         in_use = Signal(2)
         m.d.sync += in_use.eq(in_use + fetch.start - self.finished)
         fetched = self._fetch(m)
@@ -63,9 +64,7 @@ class Scheduler(wiring.Component):
         last_group = register(m, frames_left <= config.units, "last_group")
         last_tile = register(m, components_left <= config.tile, "last_tile")
         missing = register(m, self.arriving & (self.arriving_frame == fetch.base), "missing")
-        linked, sought = Signal(), delay(m, self.seek, 4, "sought", reset=True)
-        scan_ends = register(m, self.linking) & ~self.linking
-        scanned = delay(m, scan_ends, ENTRY_LATENCY + 6, "scanned", reset=True)
+        linked = Signal()
         same_window = register(m, wanted.component[WINDOW_BITS:] == self.component[WINDOW_BITS:])
         m.d.sync += [
             job.rows.eq(
@@ -76,82 +75,80 @@ class Scheduler(wiring.Component):
             fetch.start.eq(0),
         ]
 
-        with m.FSM() as fsm:
-            with m.State("IDLE"):
+        with OneHot(m) as fsm:
+            with fsm.state("IDLE"):
                 m.d.sync += [
                     components_left.eq(settings.components),
                     job.token.count.eq(0),
                     linked.eq(0),
                 ]
                 with m.If(self.start & self.rescoring):
-                    m.next = "GAUSSIAN"
+                    fsm.goto("GAUSSIAN")
                 with m.Elif(self.start):
-                    m.next = "TILE"
+                    fsm.goto("TILE")
 
-            with m.State("TILE"):
+            with fsm.state("TILE"):
                 m.d.sync += [
                     frames_left.eq(settings.frames),
                     job.token.base.eq(0),
                     fetch.base.eq(0),
                 ]
-                m.next = "GROUP"
-            with m.State("GROUP"):
-                m.next = "BUFFER"
+                fsm.goto("BUFFER", after=1)
 
-            with m.State("GAUSSIAN"), m.If(self.components.valid):
-                m.next = "WINDOW"
-            with m.State("WINDOW"):
-                # A scan writes entries, so it waits until the full scores have been written.
-                with m.If(linked & same_window & ~wanted.end | (in_use == 0)):
-                    m.d.comb += self.components.ready.eq(1)
-                    m.d.sync += [self.component.eq(wanted.component), linked.eq(1)]
-                    with m.If(wanted.end):
-                        m.next = "IDLE"
-                    with m.Elif(linked & same_window):
-                        m.next = "SEEK"
-                    with m.Else():
-                        m.next = "LINK"
-            with m.State("LINK"):
+            with fsm.state("GAUSSIAN"), m.If(self.components.valid):
+                fsm.goto("WINDOW")
+            with fsm.state("WINDOW"):
+                m.d.comb += self.components.ready.eq(1)
+                m.d.sync += [self.component.eq(wanted.component), linked.eq(1)]
+                with m.If(wanted.end):
+                    fsm.goto("DRAIN")
+                with m.Elif(linked & same_window):
+                    fsm.goto("SEEK")
+                with m.Else():
+                    fsm.goto("BEFORE_LINK")
+            # A scan writes entries, so it waits until the full scores have been written.
+            with fsm.state("BEFORE_LINK"), m.If(in_use == 0):
+                fsm.goto("LINK")
+            with fsm.state("LINK"):
                 m.d.comb += self.link.eq(1)
-                m.next = "LINKING"
-            with m.State("LINKING"):
-                with m.If(scanned):
-                    m.next = "SEEK"
-            with m.State("SEEK"):
+                fsm.goto("LINKING")
+            with fsm.state("LINKING"), m.If(~self.linking):
+                fsm.goto("SEEK", after=ENTRY_LATENCY + 6)
+            with fsm.state("SEEK"):
                 m.d.comb += self.seek.eq(1)
-                m.next = "SEEKING"
-            with m.State("SEEKING"), m.If(sought):
-                m.next = "BUFFER"
+                fsm.goto("BUFFER", after=4)
 
-            with m.State("BUFFER"), m.If(~in_use[1] & ~missing):
+            with fsm.state("BUFFER"), m.If(~in_use[1] & ~missing):
                 m.d.sync += [fetch.start.eq(1), fetch.buffer.eq(~fetch.buffer)]
-                m.next = "FETCH"
-            with m.State("FETCH"):
+                fsm.goto("FETCH")
+            with fsm.state("FETCH"):
                 m.d.sync += job.release.eq(Mux(rescoring, ~self.more, last_group))
                 with m.If(fetched):
-                    m.next = "OFFER"
-            with m.State("OFFER"):
+                    fsm.goto("OFFER")
+            with fsm.state("OFFER"):
                 m.d.comb += self.passes.valid.eq(1)
                 with m.If(self.passes.ready):
-                    m.next = "ADVANCE"
-            with m.State("ADVANCE"):
+                    fsm.goto("ADVANCE")
+            with fsm.state("ADVANCE"):
                 m.d.sync += [
                     frames_left.eq(frames_left - config.units),
                     job.token.base.eq(job.token.base + settings.best),
                     fetch.base.eq(fetch.base + config.dims),
                 ]
                 with m.If(~job.release):
-                    m.next = "GROUP"
+                    fsm.goto("BUFFER", after=1)
                 with m.Elif(rescoring):
-                    m.next = "GAUSSIAN"
+                    fsm.goto("GAUSSIAN")
                 with m.Elif(last_tile):
-                    m.next = "DRAIN"
+                    fsm.goto("DRAIN")
                 with m.Else():
-                    m.d.sync += components_left.eq(components_left - config.tile)
-                    m.d.sync += job.token.count.eq(job.token.count + config.tile)
-                    m.next = "TILE"
-            with m.State("DRAIN"), m.If(in_use == 0):
-                m.next = "IDLE"
+                    fsm.goto("NEXT_TILE")
+            with fsm.state("NEXT_TILE"):
+                m.d.sync += components_left.eq(components_left - config.tile)
+                m.d.sync += job.token.count.eq(job.token.count + config.tile)
+                fsm.goto("TILE")
+            with fsm.state("DRAIN"), m.If(in_use == 0):
+                fsm.goto("IDLE")
         m.d.comb += self.busy.eq(~fsm.ongoing("IDLE"))
         return m
 

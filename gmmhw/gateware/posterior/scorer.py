@@ -11,7 +11,7 @@ from gmmhw.config.checks import bits_for_count
 from gmmhw.config.posterior import PosteriorConfig
 from gmmhw.gateware.arith.multiplier import MULTIPLY_LATENCY, Multiplier, Place
 from gmmhw.gateware.arith.pipeline import delay, register, replica
-from gmmhw.gateware.posterior.chain import fetch_signature, rows_signature
+from gmmhw.gateware.posterior.chain import fetch_signature, rows_signature, site
 from gmmhw.gateware.posterior.dot import Dot
 from gmmhw.gateware.posterior.queue import lut_ram
 
@@ -44,7 +44,7 @@ class Scorer(wiring.Component):
     """
 
     def __init__(self, config: PosteriorConfig, index: int) -> None:
-        self._config, self._index = config, index
+        self._config, self._site = config, site(config, index)
         super().__init__(
             {
                 "rows": In(rows_signature(config)),
@@ -62,9 +62,9 @@ class Scorer(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         config, rows = self._config, self.rows
-        m.submodules.dot = dot = Dot(config.dot, Place(self._index, 0))
+        m.submodules.dot = dot = Dot(config.dot, Place(self._site, 0))
         m.submodules.squarer = squarer = Multiplier(
-            _OPERAND, _OPERAND, Place(self._index, config.lanes)
+            _OPERAND, _OPERAND, Place(self._site, config.lanes)
         )
         self._feed_lanes(m, dot, squarer.product)
 

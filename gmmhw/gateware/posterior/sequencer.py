@@ -61,8 +61,9 @@ class Sequencer(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         config, ring, given = self._config, self.ring, self.passes.payload
-        rescoring = register(m, self.rescoring, "rescoring")
-        running, opening, odd = Signal(), Signal(), Signal()
+        rescoring = replica(m, self.rescoring)
+        running, go = Signal(), Signal()
+        opening, odd = Signal(reset_less=True), Signal(reset_less=True)
         current = Signal.like(given, reset_less=True)
         chunk, row_start = Signal(chunk_bits(config)), Signal.like(ring.address)
         # Counters start short, so that a sign marks a row's last chunk and a pass's last row.
@@ -73,19 +74,22 @@ class Sequencer(wiring.Component):
         short = [
             ~rescoring & (self.settings.chunks < ROW_PERIOD - i) for i in range(ROW_PERIOD - 1)
         ]
-        row_rest, rest = register(m, Cat(short), "row_rest"), Signal(PASS_GAP)
+        row_rest, rest = register(m, Cat(short), "row_rest"), Signal(PASS_GAP - 1)
 
-        go = running & ~rest[0] & ~self.congested
         last, closing = chunks_left[-1], rows_left[-1]
         ending = go & last & closing
-        blocks = tally(m, ring.loaded, ending & current.release, config.ring_depth)
+        released = delay(m, ending & current.release, 1, "released", reset=True)
+        blocks = tally(m, ring.loaded, released, config.ring_depth)
+        starting = self.passes.valid & self.passes.ready
+        pausing = go & last & (closing | row_rest[0])
+        m.d.sync += go.eq((running | starting) & ~pausing & ~rest[0] & ~self.congested)
         moves = rescoring | ~opening
         m.d.sync += rest.eq(rest >> 1)
-        m.d.comb += self.passes.ready.eq(~running & ~blocks[-1])
+        m.d.comb += self.passes.ready.eq(~running & ~released & ~blocks[-1])
 
         with m.If(~running):
             m.d.sync += [
-                running.eq(self.passes.valid & ~blocks[-1]),
+                running.eq(starting),
                 current.eq(given),
                 rows_left.eq(given.rows - 1),
                 opening.eq(1),
@@ -97,13 +101,13 @@ class Sequencer(wiring.Component):
                 ring.address.eq(ring.oldest),
                 row_start.eq(ring.oldest),
             ]
-        with m.Elif(go):
+        with m.If(go):
             m.d.sync += [chunk.eq(chunk + 1), chunks_left.eq(chunks_left - 1)]
             m.d.sync += ring.address.eq(ring.address + moves)
             with m.If(last):
                 m.d.sync += [chunk.eq(0), chunks_left.eq(span), rows_left.eq(rows_left - 1)]
                 m.d.sync += [opening.eq(0), odd.eq(~odd), growth.eq(growth.rotate_left(1))]
-                m.d.sync += [span.eq(span + (growth[-1] & rescoring)), rest.eq(row_rest)]
+                m.d.sync += [span.eq(span + (growth[-1] & rescoring)), rest.eq(row_rest[1:])]
                 # Two rows of a factor share their addresses.
                 with m.If(rescoring & ~odd):
                     m.d.sync += ring.address.eq(row_start)
@@ -113,8 +117,8 @@ class Sequencer(wiring.Component):
                     m.d.sync += running.eq(0)
                 with m.If(closing & rescoring):
                     m.d.sync += rest.eq(-1)
-                with m.If(closing & current.release):
-                    m.d.sync += ring.oldest.eq(ring.address + 1)
+        with m.If(released):
+            m.d.sync += ring.oldest.eq(ring.address)
         with m.If(self.start):
             m.d.sync += ring.oldest.eq(0)
 

@@ -8,7 +8,7 @@ from amaranth.lib.wiring import In, Out
 
 from gmmhw.config import posterior_format as fmt
 from gmmhw.config.posterior import PosteriorConfig
-from gmmhw.gateware.arith.pipeline import delay, register
+from gmmhw.gateware.arith.pipeline import delay, register, replica
 from gmmhw.gateware.posterior.bank import Bank
 from gmmhw.gateware.posterior.chain import (
     ENTRY_LATENCY,
@@ -62,9 +62,10 @@ class Unit(wiring.Component):
             (scorer.fetch, chain.fetch),
         ):
             drive(m, sink, source)
+        m.d.comb += pairs.chain.rescoring.eq(replica(m, chain.rescoring))
         wiring.connect(m, scorer.totals, pairs.totals)
         m.d.comb += [
-            scorer.rescoring.eq(register(m, chain.rescoring, "rescoring")),
+            scorer.rescoring.eq(replica(m, chain.rescoring)),
             scorer.feature.eq(self._feature(m, chain, pairs.frame)),
             pairs.total_buffer.eq(scorer.total_buffer),
         ]

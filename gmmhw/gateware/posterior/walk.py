@@ -11,6 +11,7 @@ from gmmhw.config.posterior import PosteriorConfig
 from gmmhw.gateware.arith.pipeline import delay, register
 from gmmhw.gateware.posterior.chain import Op, bus_signature
 from gmmhw.gateware.posterior.settings import settings_layout
+from gmmhw.gateware.posterior.states import OneHot
 
 
 class Walk(wiring.Component):
@@ -53,34 +54,32 @@ class Walk(wiring.Component):
         final = register(m, Mux(wide, frames_left <= config.units, frames_left == 1), "final")
         step = Signal()
 
-        with m.FSM() as fsm:
-            with m.State("IDLE"):
+        with OneHot(m) as fsm:
+            with fsm.state("IDLE"):
                 m.d.sync += [op.eq(self.begin), frames_left.eq(settings.frames)]
                 m.d.sync += [unit.eq(0), entry.eq(0), self.frame.eq(0)]
                 with m.If(self.begin != Op.NONE):
-                    m.next = "SETTLE"
-            with m.State("SETTLE"):
-                m.next = "LOAD"
-            with m.State("LOAD"):
+                    fsm.goto("LOAD", after=1)
+            with fsm.state("LOAD"):
                 m.d.sync += address.eq(Mux(features, self.frame, entry))
                 m.d.sync += left.eq(Mux(features, settings.dims, settings.best) - 2)
                 m.d.sync += self.data.ready.eq(storing)
-                m.next = "VISIT"
-            with m.State("VISIT"):
+                fsm.goto("VISIT")
+            with fsm.state("VISIT"):
                 m.d.comb += step.eq(Mux(storing, self.data.valid, wide | self.allowed))
                 with m.If(step):
                     m.d.sync += [address.eq(address + 1), left.eq(left - 1)]
                 with m.If(step & left[-1]):
                     m.d.sync += self.data.ready.eq(0)
-                    m.next = "ADVANCE"
-            with m.State("ADVANCE"):
+                    fsm.goto("ADVANCE")
+            with fsm.state("ADVANCE"):
                 m.d.sync += frames_left.eq(frames_left - Mux(wide, config.units, 1))
                 m.d.sync += unit.eq(Mux(wraps, 0, unit + 1))
                 with m.If(wraps):
                     m.d.sync += [entry.eq(address), self.frame.eq(self.frame + config.dims)]
-                m.next = "LOAD"
+                fsm.goto("LOAD")
                 with m.If(final):
-                    m.next = "IDLE"
+                    fsm.goto("IDLE")
         m.d.comb += self.busy.eq(~fsm.ongoing("IDLE"))
 
         # A list's gap is any word that names no Gaussian.

@@ -13,6 +13,7 @@ from gmmhw.gateware.arith.pipeline import delay, register
 from gmmhw.gateware.memory.reader import ReadCommand
 from gmmhw.gateware.posterior.queue import Queue, lut_ram, push
 from gmmhw.gateware.posterior.settings import settings_layout
+from gmmhw.gateware.posterior.states import OneHot
 
 _COLUMN_BITS = 4
 
@@ -52,8 +53,8 @@ class Wanted(wiring.Component):
         settings, depth = self.settings, clearing_cycles(self._config)
         m.submodules.queue = queue = Queue(wanted_layout(self._config), 16, margin=1)
         wiring.connect(m, queue.pop, wiring.flipped(self.components))
-        component = Signal(bits_for_count(depth) + _COLUMN_BITS)
-        left = Signal(signed(len(settings.components) + 1))
+        component = Signal(bits_for_count(depth) + _COLUMN_BITS, reset_less=True)
+        left = Signal(signed(len(settings.components) + 1), reset_less=True)
         line = Signal(LINE_ADDRESS_BITS, reset_less=True)
         word = self._bitmap(m, depth, component)
         marked = register(m, word.bit_select(component[:_COLUMN_BITS], 1), "marked")
@@ -62,31 +63,28 @@ class Wanted(wiring.Component):
         told = Signal()
         push(m, queue, Cat(component[: len(self.marks.payload)], left[-1]), told)
 
-        with m.FSM():
-            with m.State("IDLE"):
+        with OneHot(m) as fsm:
+            with fsm.state("IDLE"):
                 m.d.sync += [component.eq(0), left.eq(settings.components - 1)]
                 m.d.sync += line.eq(settings.full_base)
                 with m.If(self.start):
-                    m.next = "ADDRESS"
-            for state, following in (("ADDRESS", "READ"), ("READ", "PICK"), ("PICK", "TEST")):
-                with m.State(state):
-                    m.next = following
-            with m.State("TEST"):
+                    fsm.goto("TEST", after=3)
+            with fsm.state("TEST"):
                 m.d.comb += told.eq(queue.room & (left[-1] | marked))
                 with m.If(told & left[-1]):
-                    m.next = "IDLE"
+                    fsm.goto("IDLE")
                 with m.Elif(told):
-                    m.next = "REQUEST"
+                    fsm.goto("REQUEST")
                 with m.Elif(~left[-1] & ~marked):
-                    m.next = "NEXT"
-            with m.State("REQUEST"):
+                    fsm.goto("NEXT")
+            with fsm.state("REQUEST"):
                 m.d.comb += self.commands.valid.eq(1)
                 with m.If(self.commands.ready):
-                    m.next = "NEXT"
-            with m.State("NEXT"):
+                    fsm.goto("NEXT")
+            with fsm.state("NEXT"):
                 m.d.sync += [component.eq(component + 1), left.eq(left - 1)]
                 m.d.sync += line.eq(line + settings.full_lines)
-                m.next = "ADDRESS"
+                fsm.goto("TEST", after=3)
         return m
 
     def _bitmap(self, m: Module, depth: int, tested: Any) -> Any:

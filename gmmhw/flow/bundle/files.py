@@ -27,7 +27,8 @@ class Port(NamedTuple):
     is_input: bool
 
 
-class Field(NamedTuple):
+@dataclass(frozen=True)
+class Field:
     """`count` values of `bits` each, from bit `offset` of TDATA upwards."""
 
     name: str

@@ -15,22 +15,21 @@ from gmmhw.gateware.ports import MemoryPort
 
 _INCR, _NORMAL_BUFFERABLE = 0b01, 0b0011
 _LINE_SHIFT = bits_for_count(LINE_BYTES)
-_BURST_BITS = bits_for_count(BURST_LINES)
 
 
 class ReadMaster(wiring.Component):
     """Reads the lines that `memory` asks for from `page` on, all under one ID and so in order.
 
     Successive lines join in one burst while they keep coming, or while the slave keeps the
-    address waiting, up to the next multiple of `BURST_LINES`. So no burst crosses a page, or is
+    address waiting, up to the next multiple of `burst_lines`. So no burst crosses a page, or is
     longer than 256 beats. `error` rises at a response other than OKAY, and stays until `clear`.
 
     It takes a request on every cycle, and gives the address three cycles after a burst's last.
     Data passes straight through.
     """
 
-    def __init__(self, width: int) -> None:
-        self._port = MemoryPort(width)
+    def __init__(self, width: int, burst_lines: int = BURST_LINES) -> None:
+        self._port, self._burst_bits = MemoryPort(width), bits_for_count(burst_lines)
         super().__init__(
             {
                 "memory": In(self._port),
@@ -49,7 +48,7 @@ class ReadMaster(wiring.Component):
 
         gathering, free = Signal(), ~axi.arvalid | axi.arready
         first = Signal(LINE_ADDRESS_BITS, reset_less=True)
-        more = Signal(_BURST_BITS, reset_less=True)
+        more = Signal(self._burst_bits, reset_less=True)
         with m.If(axi.arready):
             m.d.sync += axi.arvalid.eq(0)
         with m.If(gathering & follows):
@@ -80,8 +79,8 @@ class ReadMaster(wiring.Component):
         request = self.memory.request
         shape = data.StructLayout({"line": LINE_ADDRESS_BITS, "follows": 1})
         m.submodules.requests = buffer = SkidBuffer(shape)
-        burst, place = request.payload[_BURST_BITS:], request.payload[:_BURST_BITS]
-        latest, next_place = Signal.like(burst), Signal(_BURST_BITS + 1)
+        burst, place = request.payload[self._burst_bits :], request.payload[: self._burst_bits]
+        latest, next_place = Signal.like(burst), Signal(self._burst_bits + 1)
         with m.If(request.valid & request.ready):
             m.d.sync += [latest.eq(burst), next_place.eq(place + 1)]
         m.d.comb += [

@@ -1,0 +1,31 @@
+"""Runs `axi_benches` on each bundle's Verilog, under Icarus and under Verilator."""
+
+import pytest
+from cocotb_tools.runner import get_runner
+from cores import bundle, every_core
+
+PROGRAMS = {"icarus": "iverilog", "verilator": "verilator"}
+
+
+@pytest.fixture(scope="module")
+def build_folder(tmp_path_factory):
+    """One for all cores, so that Verilator's own library is compiled once."""
+    return tmp_path_factory.mktemp("cocotb")
+
+
+@pytest.mark.parametrize("simulator", PROGRAMS)
+@pytest.mark.parametrize("key", every_core())
+def test_core(key, simulator, need, written, build_folder, monkeypatch):
+    need(PROGRAMS[simulator])
+    monkeypatch.setenv("MAKEFLAGS", "OPT_FAST=-O0 OPT_GLOBAL=-O1 VM_PARALLEL_BUILDS=0")
+    # By default cocotb rewrites the assertions of every module, which takes many seconds.
+    monkeypatch.setenv("COCOTB_REWRITE_ASSERTION_FILES", "axi_*.py c_trainer.py")
+    name, runner = bundle(key).name, get_runner(simulator)
+    runner.build(
+        sources=[written(key) / f"{name}.v"],
+        hdl_toplevel=name,
+        build_dir=build_folder,
+        always=True,
+        timescale=("1ns", "1ns"),
+    )
+    runner.test("axi_benches", name, seed=1, test_dir=written(key), extra_env={"GMMHW_CORE": key})

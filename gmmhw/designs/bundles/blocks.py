@@ -64,6 +64,7 @@ def heap(config: HeapConfig) -> Kit:
         "enters takes about seven for each level that it moves.",
         meanings,
         constants={f"op_{op.name}": op.value for op in HeapOp},
+        workload=("best",),
     )
 
 

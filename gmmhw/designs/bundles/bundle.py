@@ -95,9 +95,10 @@ class Bundle:
         kit, extras = self.kit, self.sources() | (self.model_files(model) if model else {})
         vectors = self.vectors()
         constants = {"identity": identity(self.config)} if vectors.core.registers else {}
+        constants |= kit.constants
         notes = self._fill(kit.notes, latency=kit.latency)
         description = Description(
-            self.design.summary, kit.meanings, notes, kit.layouts, constants | dict(kit.constants)
+            self.design.summary, kit.meanings, notes, kit.layouts, constants, kit.workload
         )
         purposes = {file: extra.purpose for file, extra in extras.items()}
         with waiting("Writing Verilog"):

@@ -87,6 +87,7 @@ def kit(config: EmConfig) -> Kit:
         },
         constants={"dims": config.dims, "components": config.components, "rows": config.rows}
         | {f"mode_{mode.name}": mode.value for mode in Mode},
+        workload=("mode", "last_block", *("last_component", "last_chunk") * config.folded),
         flag=partial(flagged_block, config),
         judge=partial(_judge, config),
         sources={

@@ -35,9 +35,9 @@ class Loaded(NamedTuple):
 class Kit:
     """`notes` names the template of the data sheet's own sections, which is given `values`.
 
-    `meanings`, `layouts` and `constants` are those of `Description`. An engine has a `flag` in
-    gateware, and a `judge` that predicts it. `sources` maps a template to its purpose, and `load`
-    lays a model out. `latency` is from the last input beat to its output, where that is fixed.
+    `meanings`, `layouts`, `constants` and `workload` are those of `Description`. An engine has a
+    `flag` in gateware, and a `judge` that predicts it. `sources` maps a template to its purpose,
+    and `load` lays a model out. `latency` is from the last input to its output, if that is fixed.
     """
 
     notes: str
@@ -45,6 +45,7 @@ class Kit:
     values: Mapping[str, Any] = field(default_factory=dict)
     layouts: Mapping[str, Any] = field(default_factory=dict)
     constants: Mapping[str, int] = field(default_factory=dict)
+    workload: tuple[str, ...] = ()
     flag: Flag | None = None
     judge: Judge | None = None
     sources: Mapping[str, str] = field(default_factory=dict)

@@ -126,6 +126,7 @@ def kit(config: Config) -> Kit:
             {"fmt": paper_format},
             layouts={"data": _WORD, "results": data.StructLayout(result)},
             constants=sizes | {"batch": config.batch, "fraction_bits": config.fraction_bits},
+            workload=("select", "rescore", "batches", "components", "best"),
             flag=partial(overflowed_score, config),
             judge=_judge_paper,
             load=partial(_load_paper, config),
@@ -138,6 +139,7 @@ def kit(config: Config) -> Kit:
         constants=sizes
         | {"feature_limit": fmt.FEATURE_LIMIT, "absent": fmt.ABSENT}
         | {f"mode_{mode.name}": mode.value for mode in Mode},
+        workload=("mode", "frames", "components", "best"),
         flag=partial(flagged_entry, config),
         judge=_judge,
         load=partial(_load, config),

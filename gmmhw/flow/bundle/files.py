@@ -45,6 +45,7 @@ class Description:
 
     `meanings` explains each field of the streams, and each setting. `layouts` gives fields to a
     stream of plain words. `constants` go into the C header; `notes` is Markdown.
+    `workload` names the settings on which a run's length depends.
     """
 
     summary: str
@@ -52,6 +53,7 @@ class Description:
     notes: str
     layouts: Mapping[str, Any] = field(default_factory=dict)
     constants: Mapping[str, int] = field(default_factory=dict)
+    workload: tuple[str, ...] = ()
 
 
 def module_name(prefix: str, design: str) -> str:

@@ -22,6 +22,7 @@ class Run(NamedTuple):
     beats_in: int
     beats_out: int
     cycles: int
+    settings: dict[str, int]
 
 
 def as_integers(beats: Any) -> list[int]:
@@ -57,12 +58,16 @@ class Vectors:
         step = "write" if write else "skim" if name.endswith(_TIMERS) else "read"
         self.steps.append(f"{step} {address:06x} {0 if step == 'skim' else word:08x}")
 
+    def drive(self, port: str, value: int) -> None:
+        self._settings[port] = value
+        self.steps.append(f"{port} {value:x}")
+
     def load(self, line: int, words: Words) -> None:
         self.lines = max(self.lines, line + 1)
         self.steps.append(f"load {line:x} {as_integers([words])[0]:x}")
 
     def stream(self, sent: Any, received: Words, cycles: int) -> None:
-        self.runs.append(Run(len(sent), len(received), cycles))
+        self.runs.append(Run(len(sent), len(received), cycles, dict(self._settings)))
         for payload in as_integers(sent):
             self.steps.append("send {:x} {}".format(*self.core.source.split(payload)))
         mask, flags = (1 << self.core.sink.data_bits) - 1, np.zeros(len(received), int)
@@ -88,7 +93,7 @@ class Recorder(Simulator):
 
     def set(self, port: str, value: int) -> None:
         if port in self._vectors.core.settings:
-            self._vectors.steps.append(f"{port} {value:x}")
+            self._vectors.drive(port, value)
         super().set(port, value)
 
     def run(self, sources: Mapping[str, Any], sinks: Mapping[str, int], **options: Any) -> Any:

@@ -1,6 +1,7 @@
 """The host's part of Algorithm 2: the M-step and the stop test."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from gmmhw.golden.em import reference
 from gmmhw.golden.em.reference import Moments
 from gmmhw.golden.models import DiagonalGmm, Floats
 from gmmhw.progress import bar
-from gmmhw.training.dataset import piece_rows, spans
+from gmmhw.training.dataset import Span, piece_rows, spans
 from gmmhw.training.evaluation import Evaluation
 from gmmhw.training.scaling import Scale
 
@@ -65,7 +66,11 @@ class Trainer:
     ) -> None:
         self._x, self._scale, self._paper = x, scale, paper
         self._device, self._report = device, report
-        self._spans = list(spans(x, scale, piece_rows(x.shape[1])))
+
+    @cached_property
+    def _spans(self) -> list[Span]:
+        """Made on first use, once k-means has given its memory back."""
+        return list(spans(self._x, self._scale, piece_rows(self._x.shape[1])))
 
     def expectation(self, model: DiagonalGmm, progress: Any) -> Moments:
         rows, report = len(self._x), self._report

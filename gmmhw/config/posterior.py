@@ -17,7 +17,10 @@ RING_MARGIN = 8
 """Addresses of the Gaussian memory that stay free, for words already on their way."""
 
 _USUAL_BEST = 20
-_MAX_UNITS = 12  # what has been routed: three rows of four on an 85F
+# An 85F has room for more than these, but its wiring is too congested for them to route.
+_MAX_UNITS = 9
+_MAX_BOARD_UNITS = 6
+_MAX_BOARD_FEATURES = 12 * 1024
 _BARE_PART_SHARE = 190 / 208  # of a bare part's block RAM; the rest is for DRAM and a link
 
 
@@ -174,7 +177,9 @@ def plan_posterior(
     dims += dims % 2
     lanes = lanes or 2 * ceil_div(dims, 2 * ceil_div(dims, 10))
     most = _MAX_UNITS if target else min(_MAX_UNITS, ceil_div(dims * components, 8192))
-    target = target or Target(DEFAULT_PART)
+    target, longest = target or Target(DEFAULT_PART), MAX_DEPTH
+    if target.memory_bytes:
+        most, longest = _MAX_BOARD_UNITS, _MAX_BOARD_FEATURES
 
     candidates = []
     for count in [units] if units else range(1, most + 1):
@@ -184,7 +189,7 @@ def plan_posterior(
             for words in range(1024, MAX_DEPTH + 1, 1024)
             for each in (dims, _USUAL_BEST)
         }
-        sizes = {size for size in sizes if size * max(dims, _USUAL_BEST) <= MAX_DEPTH}
+        sizes = {size for size in sizes if size * max(dims, _USUAL_BEST) <= longest}
         for size in [ceil_div(frames, count)] if frames else sorted(sizes):
             if frames and not units and size * dims > MAX_DEPTH and count < most:
                 continue

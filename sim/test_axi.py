@@ -1,5 +1,8 @@
 """Runs `axi_benches` on each bundle's Verilog, under Icarus and under Verilator."""
 
+import os
+import time
+
 import pytest
 from cocotb_tools.runner import get_runner
 from cores import bundle, every_core
@@ -28,4 +31,6 @@ def test_core(key, simulator, need, written, build_folder, monkeypatch):
         always=True,
         timescale=("1ns", "1ns"),
     )
+    for part in build_folder.glob("verilated*.o"):  # or each new makefile would outdate it
+        os.utime(part, (time.time() + 86_400,) * 2)
     runner.test("axi_benches", name, seed=1, test_dir=written(key), extra_env={"GMMHW_CORE": key})

@@ -93,7 +93,7 @@ def port_of(client):
     return SimulatedPort(client.core.core, BUNDLE.config, ThroughAxi(client=client))
 
 
-@bench(KEY == "em")
+@bench(KEY == "em" and cocotb.SIM_NAME == "Verilator")  # which is much the quicker
 async def trains_with_the_c_routine(dut):
     client = await connect(dut)
     await bridge(check_fit)(BUNDLE, port_of(client), Path.cwd(), rows=101)

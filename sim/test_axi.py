@@ -1,13 +1,16 @@
 """Runs `axi_benches` on each bundle's Verilog, under Icarus and under Verilator."""
 
+import itertools
 import os
 import time
 
 import pytest
 from cocotb_tools.runner import get_runner
-from cores import bundle, every_core
+from cores import CORES, bundle
 
 PROGRAMS = {"icarus": "iverilog", "verilator": "verilator"}
+SLOW = {("folded", "icarus"), ("folded", "verilator")}
+SLOW |= {("paper_em", "verilator"), ("paper_posterior", "verilator")}
 
 
 @pytest.fixture(scope="module")
@@ -16,8 +19,13 @@ def build_folder(tmp_path_factory):
     return tmp_path_factory.mktemp("cocotb")
 
 
-@pytest.mark.parametrize("simulator", PROGRAMS)
-@pytest.mark.parametrize("key", every_core())
+@pytest.mark.parametrize(
+    ("key", "simulator"),
+    [
+        pytest.param(*pair, marks=[pytest.mark.slow] * (pair in SLOW))
+        for pair in itertools.product(CORES, PROGRAMS)
+    ],
+)
 def test_core(key, simulator, need, written, build_folder, monkeypatch):
     need(PROGRAMS[simulator])
     monkeypatch.setenv("MAKEFLAGS", "OPT_FAST=-O0 OPT_GLOBAL=-O1 VM_PARALLEL_BUILDS=0")

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Module, Signal
+from amaranth import Cat, Const, Module, Signal
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -60,7 +60,7 @@ class ReadMaster(wiring.Component):
             m.d.sync += [
                 axi.arvalid.eq(gathering),
                 axi.araddr.eq(self.page.shift_left(PAGE_BITS) + first.shift_left(_LINE_SHIFT)),
-                axi.arlen.eq((more + 1).shift_left(bits_for_count(self._port.words_per_line)) - 1),
+                axi.arlen.eq(Cat(Const(-1, bits_for_count(self._port.words_per_line)), more)),
             ]
 
         m.d.comb += [

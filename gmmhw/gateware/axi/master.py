@@ -42,7 +42,7 @@ class ReadMaster(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        axi, response = self.axi, self.memory.response
+        axi, response, words = self.axi, self.memory.response, self._port.words_per_line
         lines = self._compared(m)
         line, follows = lines.payload.line, lines.valid & lines.payload.follows
 
@@ -60,7 +60,7 @@ class ReadMaster(wiring.Component):
             m.d.sync += [
                 axi.arvalid.eq(gathering),
                 axi.araddr.eq(self.page.shift_left(PAGE_BITS) + first.shift_left(_LINE_SHIFT)),
-                axi.arlen.eq(Cat(Const(-1, bits_for_count(self._port.words_per_line)), more)),
+                axi.arlen.eq(Cat(Const(words - 1, bits_for_count(words)), more)),
             ]
 
         m.d.comb += [

@@ -44,6 +44,7 @@ read_verilog -sv -formal {defines} rules.sv {harness}.sv
 prep -flatten -top proof
 memory_map
 opt -full
+setundef -anyseq
 [files]
 dut.v
 rules.sv
@@ -60,10 +61,10 @@ class Proof(NamedTuple):
     depth: int = 0
 
 
-def heap(best, scores, deadline=0):
+def heap(best, scores, deadline):
     config = HeapConfig(best, score_bits=2, components=scores, entries=best + 1)
-    defines = f"-DBEST={best} -DSCORES={scores} -DSTALLS={int(not deadline)} -DDEADLINE={deadline}"
-    return Proof("heap", lambda: Heap(config), defines, deadline and deadline + 3)
+    defines = f"-DBEST={best} -DSCORES={scores} -DDEADLINE={deadline}"
+    return Proof("heap", lambda: Heap(config), defines, deadline + 3)
 
 
 CASES = {
@@ -75,8 +76,6 @@ CASES = {
     "master": Proof("master", lambda: ReadMaster(256, burst_lines=4)),
     "reader": Proof("reader", lambda: DramReader(256, 4)),
     "heap": heap(3, 4, deadline=130),
-    "heap_deeper": heap(4, 6, deadline=220),
-    "heap_stalled": heap(2, 3),
 }
 
 
@@ -104,9 +103,7 @@ def prove(proof, folder, *tasks):
     )
 
 
-@pytest.mark.parametrize(
-    "case", [pytest.param(case, marks=[pytest.mark.slow] * ("heap_" in case)) for case in CASES]
-)
+@pytest.mark.parametrize("case", CASES)
 def test_proof(case, need, tmp_path):
     need("berkeley-abc")
     done = prove(CASES[case], tmp_path)

@@ -35,7 +35,7 @@ def testbench(config: DotConfig, conditions: Conditions) -> Outcome:
     least = -1 << (config.word_bits - 1)
     sums = 12 if conditions.brief else _SUMS
     lengths = rng.integers(1, min(config.chunks, 32), sums, endpoint=True)
-    lengths[:2] = config.chunks
+    lengths[:2] = min(config.chunks, 64) if conditions.brief else config.chunks
     ends = np.cumsum(lengths)
     a, b = rng.integers(least, -least, (2, ends[-1], config.lanes))
     # The first two sums are the greatest and the least that there can be.

@@ -33,7 +33,7 @@ def check_lint(folder, name):
     assert not passes(folder, "verilator", "--lint-only", f"{name}.v").stderr
 
 
-@pytest.mark.parametrize("key", every_core())
+@pytest.mark.parametrize("key", every_core("folded"))
 def test_the_testbench_passes_and_fails_on_one_wrong_value(key, need, written):
     need("iverilog")
     folder, name = written(key), bundle(key).name

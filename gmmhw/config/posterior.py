@@ -17,7 +17,7 @@ RING_MARGIN = 8
 """Addresses of the Gaussian memory that stay free, for words already on their way."""
 
 _USUAL_BEST = 20
-# An 85F has room for more than these, but its wiring is too congested for them to route.
+# An 85F has room for more, but larger sizes congest its wiring and have not been routed.
 _MAX_UNITS = 9
 _MAX_BOARD_UNITS = 6
 _MAX_BOARD_FEATURES = 12 * 1024

@@ -173,13 +173,14 @@ def plan_posterior(
     require_range("dims", dims, 1, fmt.MAX_DIMS)
     require_range("components", components, 1, fmt.MAX_COMPONENTS)
     require_range("units", units, 0, 32)
-    require_range("frames", frames, 0, 1 << 16)
     dims += dims % 2
     lanes = lanes or 2 * ceil_div(dims, 2 * ceil_div(dims, 10))
     most = _MAX_UNITS if target else min(_MAX_UNITS, ceil_div(dims * components, 8192))
     target, longest = target or Target(DEFAULT_PART), MAX_DEPTH
     if target.memory_bytes:
         most, longest = _MAX_BOARD_UNITS, _MAX_BOARD_FEATURES
+
+    require_range("frames", frames, 0, (units or most) * (MAX_DEPTH // dims))
 
     candidates = []
     for count in [units] if units else range(1, most + 1):
@@ -191,7 +192,7 @@ def plan_posterior(
         }
         sizes = {size for size in sizes if size * max(dims, _USUAL_BEST) <= longest}
         for size in [ceil_div(frames, count)] if frames else sorted(sizes):
-            if frames and not units and size * dims > MAX_DEPTH and count < most:
+            if size * dims > MAX_DEPTH:
                 continue
             entries = min(512 * ceil_div(size * _USUAL_BEST, 512), MAX_DEPTH)
             candidates.append(PosteriorConfig(dims, components, lanes, count, size, entries))

@@ -31,8 +31,8 @@ def test_a_requested_batch_is_met():
         ({"components": 0}, "components must be"),
         ({"lanes": 7}, "must be even"),
         ({"units": 3}, "needs 33 multipliers"),
-        ({"frames": 3000}, "block RAMs"),
-        ({"frames": 60_000}, "frames"),
+        ({"frames": 1000}, "needs .* block RAMs"),
+        ({"frames": 3000}, "frames must be .* to 2,457"),
     ],
 )
 def test_what_cannot_be_built_is_refused(options, message):

@@ -77,7 +77,8 @@ def markdown(figures: list[Figure]) -> str:
         ]
         cells = [short(rates[peer]) if peer in rates else "" for peer in peers]
         rows.append([f"{job} ({group[0].unit}/s)", *cells, "; ".join(beaten)])
-    parts.append(table(["One processor core", *peers, "A processor is faster than"], rows))
+    if peers:
+        parts.append(table(["One processor core", *peers, "A processor is faster than"], rows))
     return "\n".join(parts)
 
 

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gmmhw.devices.open import Device
-from gmmhw.devices.paper_posterior import PaperPosteriorDevice
-from gmmhw.devices.posterior import PosteriorDevice
+from gmmhw.devices.posterior.device import PosteriorDevice
+from gmmhw.devices.posterior.paper import PaperPosteriorDevice
 from gmmhw.devices.report import RunReport
 from gmmhw.errors import InputError
 from gmmhw.formats.kaldi.models import read_gmm

@@ -13,10 +13,10 @@ from cocotb.triggers import ClockCycles, gather
 from cocotbext.axi import AxiResp, AxiStreamFrame
 from cores import bundle
 
-from gmmhw.config import posterior_format as fmt
 from gmmhw.config.axi import MEMORY_ERROR, MEMORY_PAGE
 from gmmhw.config.checks import identity
-from gmmhw.config.posterior import Mode
+from gmmhw.config.posterior import formats as fmt
+from gmmhw.config.posterior.engine import Mode
 from gmmhw.config.registers import IDENTITY
 from gmmhw.designs.posterior import random_model
 from gmmhw.devices.simulated import SimulatedPort

@@ -3,9 +3,9 @@
 import pytest
 
 from gmmhw.config.em.engine import EmConfig
-from gmmhw.config.paper_posterior import PaperPosteriorConfig
-from gmmhw.config.posterior import PosteriorConfig
-from gmmhw.config.posterior_blocks import DotConfig, HeapConfig, SoftmaxConfig
+from gmmhw.config.posterior.blocks import DotConfig, HeapConfig, SoftmaxConfig
+from gmmhw.config.posterior.engine import PosteriorConfig
+from gmmhw.config.posterior.paper import PaperPosteriorConfig
 from gmmhw.designs.bundles.bundle import Bundle
 from gmmhw.designs.dram_reader import DramReaderConfig
 from gmmhw.designs.em_stats import StatsConfig

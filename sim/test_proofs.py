@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import pytest
 
-from gmmhw.config.posterior_blocks import HeapConfig
+from gmmhw.config.posterior.blocks import HeapConfig
 from gmmhw.flow.netlist import to_verilog
 from gmmhw.gateware.arith.fifo import Fifo
 from gmmhw.gateware.axi.buffers import RunFramer, SkidBuffer

@@ -18,7 +18,7 @@ from gmmhw.bench.figures import Figure, hardware_figures, processor_seconds
 from gmmhw.config.targets import DEFAULT_PART
 from gmmhw.designs.base import require_equal
 from gmmhw.devices.open import Device
-from gmmhw.devices.posterior import PosteriorDevice
+from gmmhw.devices.posterior.device import PosteriorDevice
 from gmmhw.errors import GmmhwError, InputError
 from gmmhw.formats.kaldi.archives import read_features
 from gmmhw.formats.kaldi.models import read_full_gmm, write_diagonal_gmm

@@ -14,7 +14,7 @@ def run(photo: Any) -> None:
     from sklearn.mixture import GaussianMixture
 
     from gmmhw.designs.base import require_equal
-    from gmmhw.devices.posterior import open_posterior
+    from gmmhw.devices.posterior.device import open_posterior
     from gmmhw.golden.models import FullGmm
     from gmmhw.golden.posterior import exact
 

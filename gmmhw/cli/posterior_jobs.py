@@ -9,7 +9,7 @@ import numpy as np
 
 from gmmhw.cli.kaldi import log_summary
 from gmmhw.cli.options import finish_run
-from gmmhw.devices.paper_posterior import FrameOverflow
+from gmmhw.devices.posterior.paper import FrameOverflow
 from gmmhw.errors import InputError
 from gmmhw.formats.kaldi.groups import Group, in_groups
 from gmmhw.formats.kaldi.writers import open_writer

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gmmhw.config.checks import ceil_div
-from gmmhw.config.posterior_blocks import DotConfig
+from gmmhw.config.posterior.blocks import DotConfig
 from gmmhw.config.targets import Target
 from gmmhw.designs.base import Design, Outcome, require_equal
 from gmmhw.devices.simulated import Conditions

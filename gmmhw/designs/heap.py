@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gmmhw.config.posterior_blocks import HeapConfig
+from gmmhw.config.posterior.blocks import HeapConfig
 from gmmhw.config.targets import Target
 from gmmhw.designs.base import Design, Outcome, require_equal
 from gmmhw.devices.simulated import Conditions

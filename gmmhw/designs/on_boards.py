@@ -4,8 +4,8 @@ from gmmhw.config.boards.board import Board
 from gmmhw.config.checks import ceil_div
 from gmmhw.config.em.engine import EmConfig
 from gmmhw.config.em.sizing import pass_cycles
-from gmmhw.config.posterior import PosteriorConfig
-from gmmhw.config.posterior_format import full_lines
+from gmmhw.config.posterior.engine import PosteriorConfig
+from gmmhw.config.posterior.formats import full_lines
 from gmmhw.config.protocol import WIRES, wire_seconds
 from gmmhw.config.registers import LINE_BYTES
 from gmmhw.designs.catalogue import Choice

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from gmmhw.config.paper_posterior import ABSENT, PaperPosteriorConfig
-from gmmhw.config.posterior import Mode
-from gmmhw.config.posterior_blocks import MAX_BEST
+from gmmhw.config.posterior.blocks import MAX_BEST
+from gmmhw.config.posterior.engine import Mode
+from gmmhw.config.posterior.paper import ABSENT, PaperPosteriorConfig
 from gmmhw.config.targets import Target
 from gmmhw.designs.base import Outcome, require_equal
-from gmmhw.devices.paper_posterior import PaperGolden, PaperModels, PaperRtl
+from gmmhw.devices.posterior.paper import PaperGolden, PaperModels, PaperRtl
 from gmmhw.devices.report import RunReport
 from gmmhw.devices.simulated import Conditions, SimulatedPort
 from gmmhw.gateware.posterior.paper import PaperPosteriorEngine

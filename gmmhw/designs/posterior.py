@@ -3,13 +3,13 @@
 import numpy as np
 from amaranth.lib import wiring
 
-from gmmhw.config import posterior_format as fmt
-from gmmhw.config.paper_posterior import PaperPosteriorConfig
-from gmmhw.config.posterior import Mode, PosteriorConfig, plan_posterior
+from gmmhw.config.posterior import formats as fmt
+from gmmhw.config.posterior.engine import Mode, PosteriorConfig, plan_posterior
+from gmmhw.config.posterior.paper import PaperPosteriorConfig
 from gmmhw.config.targets import Target
 from gmmhw.designs import paper_posterior
 from gmmhw.designs.base import Design, Outcome, require_equal
-from gmmhw.devices.posterior_engines import GoldenEngine, Models, RtlEngine
+from gmmhw.devices.posterior.engines import GoldenEngine, Models, RtlEngine
 from gmmhw.devices.report import RunReport
 from gmmhw.devices.simulated import Conditions, SimulatedPort
 from gmmhw.errors import InputError

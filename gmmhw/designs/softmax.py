@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gmmhw.config.posterior_blocks import SoftmaxConfig
+from gmmhw.config.posterior.blocks import SoftmaxConfig
 from gmmhw.config.targets import Target
 from gmmhw.designs.base import Design, Outcome, require_equal
 from gmmhw.devices.simulated import Conditions

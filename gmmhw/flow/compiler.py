@@ -3,13 +3,12 @@
 import hashlib
 import re
 import sys
-import warnings
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from amaranth.hdl import UnusedElaboratable
+from amaranth.hdl import Elaboratable
 from amaranth.lib import wiring
 from filelock import FileLock
 
@@ -109,7 +108,9 @@ def compiled(component: wiring.Component, key: object = None, trace: bool = Fals
     if key is not None and shortcut.exists():
         library = folder / shortcut.read_text(encoding="ascii", errors="replace")
         if _is_whole(library):
-            warnings.simplefilter("ignore", UnusedElaboratable)
+            # Amaranth warns of a design that is never elaborated, whenever it is collected. A
+            # warnings filter may be gone by then, so use the switch that its own hook uses.
+            Elaboratable._MustUse__silence = True
             return library
 
     design, cores = to_rtlil(component), getattr(component, "verilog", "")

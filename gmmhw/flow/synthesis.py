@@ -22,7 +22,7 @@ _MULTIPLIER_NS = {6: 3.93, 7: 3.50, 8: 3.07}
 _COSTS = {
     "luts": {"LUT4": 1, "CCU2C": 2, "TRELLIS_DPR16X4": 6, "SRL16E": 1, "SRLC32E": 1}
     | {f"LUT{n}": 1 for n in (1, 2, 3, 5, 6)}
-    | {"RAM32M": 4, "RAM64M": 4, "RAM64X1D": 2, "RAM128X1D": 4},
+    | {"RAM32M": 4, "RAM64M": 4, "RAM64X1S": 1, "INV": 1, "RAM64X1D": 2, "RAM128X1D": 4},
     "ffs": dict.fromkeys(("TRELLIS_FF", "FDRE", "FDSE", "FDCE", "FDPE"), 1),
     "dsps": {"MULT18X18D": 1, "DSP48E1": 1},
     "brams": {"DP16KD": 1, "PDPW16KD": 1, "RAMB18E1": 1, "RAMB36E1": 2},

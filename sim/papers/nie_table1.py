@@ -11,8 +11,8 @@ import numpy as np
 from gmmhw.bench.outputs import table
 from gmmhw.bench.posterior import Workload
 from gmmhw.devices.open import Device
-from gmmhw.devices.paper_posterior import PaperPosteriorDevice
-from gmmhw.devices.posterior import PosteriorDevice
+from gmmhw.devices.posterior.device import PosteriorDevice
+from gmmhw.devices.posterior.paper import PaperPosteriorDevice
 
 PUBLISHED = (0.00875, 0.0145, 0.00755, 0.00850, 0.00290)
 

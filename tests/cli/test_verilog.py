@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 from gmmhw.config.em.engine import EmConfig, Mode
-from gmmhw.config.paper_posterior import PaperPosteriorConfig
-from gmmhw.config.posterior import PosteriorConfig
+from gmmhw.config.posterior.engine import PosteriorConfig
+from gmmhw.config.posterior.paper import PaperPosteriorConfig
 from gmmhw.designs.bundles.bundle import Bundle
 from gmmhw.designs.posterior import random_model
 from gmmhw.devices.simulated import SimulatedPort

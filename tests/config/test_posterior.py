@@ -1,6 +1,6 @@
 import pytest
 
-from gmmhw.config.posterior import PosteriorConfig, plan_posterior
+from gmmhw.config.posterior.engine import PosteriorConfig, plan_posterior
 from gmmhw.config.targets import PARTS, Target
 from gmmhw.errors import InputError
 

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from gmmhw.config.posterior import PosteriorConfig
+from gmmhw.config.posterior.engine import PosteriorConfig
 from gmmhw.designs.posterior import random_model
-from gmmhw.devices import posterior
 from gmmhw.devices.open import Device
-from gmmhw.devices.posterior import open_posterior
+from gmmhw.devices.posterior import device as posterior
+from gmmhw.devices.posterior.device import open_posterior
 from gmmhw.devices.simulated import Conditions
 from gmmhw.errors import InputError
 from gmmhw.flow.simulator import Dram

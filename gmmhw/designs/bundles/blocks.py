@@ -4,7 +4,7 @@ from typing import Any
 
 from gmmhw.config.em import formats
 from gmmhw.config.em.engine import BLOCK_BITS
-from gmmhw.config.posterior_blocks import DotConfig, HeapConfig, SoftmaxConfig
+from gmmhw.config.posterior.blocks import DotConfig, HeapConfig, SoftmaxConfig
 from gmmhw.designs.bundles.kit import Kit
 from gmmhw.gateware.em.pdf import Pdf
 from gmmhw.gateware.em.statistics import Statistics

@@ -8,13 +8,13 @@ import numpy as np
 from amaranth import signed
 from amaranth.lib import data
 
-from gmmhw.config import paper_posterior as paper_format
-from gmmhw.config import posterior_format as fmt
-from gmmhw.config.paper_posterior import PaperPosteriorConfig
-from gmmhw.config.posterior import Mode, PosteriorConfig
+from gmmhw.config.posterior import formats as fmt
+from gmmhw.config.posterior import paper as paper_format
+from gmmhw.config.posterior.engine import Mode, PosteriorConfig
+from gmmhw.config.posterior.paper import PaperPosteriorConfig
 from gmmhw.config.registers import LINE_BYTES
 from gmmhw.designs.bundles.kit import Kit, Loaded, Table
-from gmmhw.devices.posterior_layout import diagonal_image, full_image
+from gmmhw.devices.posterior.layout import diagonal_image, full_image
 from gmmhw.errors import InputError
 from gmmhw.flow.words import Words, field
 from gmmhw.gateware.axi.flags import flagged_entry, overflowed_score

@@ -8,10 +8,10 @@ from typing import Any
 
 from amaranth import Module, Mux, Signal
 
-from gmmhw.config import posterior_format as fmt
 from gmmhw.config.em.engine import FLAGS_OFFSET, EmConfig, Mode
-from gmmhw.config.paper_posterior import WORD_BITS, PaperPosteriorConfig
-from gmmhw.config.posterior import PosteriorConfig
+from gmmhw.config.posterior import formats as fmt
+from gmmhw.config.posterior.engine import PosteriorConfig
+from gmmhw.config.posterior.paper import WORD_BITS, PaperPosteriorConfig
 from gmmhw.config.registers import Register
 from gmmhw.gateware.arith.pipeline import register
 from gmmhw.gateware.posterior.queue import lut_ram

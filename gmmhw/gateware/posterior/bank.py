@@ -9,7 +9,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from gmmhw.config.checks import bits_for_count
-from gmmhw.config.posterior import BANK_PIECE, bank_pieces
+from gmmhw.config.posterior.engine import BANK_PIECE, bank_pieces
 from gmmhw.gateware.arith.pipeline import delay, register
 from gmmhw.gateware.arith.ram import Ram, write
 

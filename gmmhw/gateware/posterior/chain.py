@@ -11,10 +11,10 @@ from amaranth import Module, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import Out
 
-from gmmhw.config import posterior_format as fmt
 from gmmhw.config.checks import bits_for_count, ceil_div
-from gmmhw.config.posterior import PosteriorConfig
-from gmmhw.config.posterior_blocks import MAX_BEST
+from gmmhw.config.posterior import formats as fmt
+from gmmhw.config.posterior.blocks import MAX_BEST
+from gmmhw.config.posterior.engine import PosteriorConfig
 from gmmhw.gateware.arith.multiplier import MULTIPLY_LATENCY
 from gmmhw.gateware.arith.pipeline import replica
 from gmmhw.gateware.posterior.bank import bank_latency

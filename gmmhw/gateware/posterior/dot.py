@@ -6,7 +6,7 @@ from amaranth import Module, Mux, Signal, signed
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from gmmhw.config.posterior_blocks import DotConfig
+from gmmhw.config.posterior.blocks import DotConfig
 from gmmhw.gateware.arith.multiplier import Multiplier, Place
 from gmmhw.gateware.arith.pipeline import delay
 from gmmhw.gateware.arith.tree import adder_tree, tree_levels

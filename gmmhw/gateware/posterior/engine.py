@@ -5,9 +5,9 @@ from typing import Any
 from amaranth import Cat, ClockDomain, ClockSignal, DomainRenamer, Module, Mux, ResetSignal, Signal
 from amaranth.lib import wiring
 
-from gmmhw.config import posterior_format as fmt
 from gmmhw.config.checks import identity
-from gmmhw.config.posterior import PosteriorConfig
+from gmmhw.config.posterior import formats as fmt
+from gmmhw.config.posterior.engine import PosteriorConfig
 from gmmhw.gateware.arith.pipeline import delay, register, replica
 from gmmhw.gateware.memory.reader import DramReader
 from gmmhw.gateware.ports import engine_members

@@ -7,7 +7,7 @@ from amaranth import Cat, Const, Module, Mux, Signal, signed
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from gmmhw.config.posterior_blocks import HeapConfig
+from gmmhw.config.posterior.blocks import HeapConfig
 from gmmhw.gateware.arith.pipeline import delay, register
 from gmmhw.gateware.arith.ram import READ_LATENCY, Ram, read, write
 from gmmhw.gateware.posterior.states import OneHot

@@ -6,8 +6,8 @@ from amaranth import Cat, Module, Mux, Signal, signed, unsigned
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from gmmhw.config import posterior_format as fmt
-from gmmhw.config.posterior import RING_MARGIN, PosteriorConfig
+from gmmhw.config.posterior import formats as fmt
+from gmmhw.config.posterior.engine import RING_MARGIN, PosteriorConfig
 from gmmhw.gateware.arith.pipeline import delay, register, replica
 from gmmhw.gateware.arith.ram import READ_LATENCY, Ram, read, write
 from gmmhw.gateware.posterior.settings import settings_layout

@@ -6,7 +6,7 @@ from amaranth import Module, Mux, Signal
 from amaranth.lib import stream, wiring
 
 from gmmhw.config.checks import identity
-from gmmhw.config.paper_posterior import RESULT_WORDS, PaperPosteriorConfig
+from gmmhw.config.posterior.paper import RESULT_WORDS, PaperPosteriorConfig
 from gmmhw.config.registers import LINE_ADDRESS_BITS
 from gmmhw.gateware.memory.reader import DramReader
 from gmmhw.gateware.memory.vectors import LINE_BITS, counter

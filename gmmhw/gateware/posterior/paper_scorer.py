@@ -6,7 +6,7 @@ from amaranth import Module, Mux, signed
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from gmmhw.config.paper_posterior import ABSENT, WORD_BITS, Stage
+from gmmhw.config.posterior.paper import ABSENT, WORD_BITS, Stage
 from gmmhw.gateware.arith.fifo import Fifo
 from gmmhw.gateware.arith.pipeline import delay, register
 from gmmhw.gateware.memory.local import LocalMemories

@@ -7,14 +7,14 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.fifo import SyncFIFOBuffered
 from amaranth.lib.wiring import In, Out
 
-from gmmhw.config.paper_posterior import (
+from gmmhw.config.posterior.blocks import MAX_BEST
+from gmmhw.config.posterior.paper import (
     ABSENT,
     HALF_LOG2_E,
     LOG2_E_BITS,
     WORD_BITS,
     PaperPosteriorConfig,
 )
-from gmmhw.config.posterior_blocks import MAX_BEST
 from gmmhw.gateware.memory.vectors import LINE_BITS, counter
 from gmmhw.gateware.posterior.heap import Heap, HeapOp
 from gmmhw.gateware.posterior.paper_scorer import PaperScorer

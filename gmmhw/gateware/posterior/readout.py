@@ -6,9 +6,9 @@ from amaranth import Cat, Module, Mux, Signal, signed, unsigned
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from gmmhw.config import posterior_format as fmt
 from gmmhw.config.checks import bits_for_count
-from gmmhw.config.posterior import PosteriorConfig
+from gmmhw.config.posterior import formats as fmt
+from gmmhw.config.posterior.engine import PosteriorConfig
 from gmmhw.gateware.arith.pipeline import delay, register, replica
 from gmmhw.gateware.posterior.chain import ENTRY_LATENCY, round_trip
 from gmmhw.gateware.posterior.heap import entry_layout

@@ -6,9 +6,9 @@ from amaranth import Cat, Module, Mux, Signal, signed
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from gmmhw.config import posterior_format as fmt
 from gmmhw.config.checks import bits_for_count
-from gmmhw.config.posterior import PosteriorConfig
+from gmmhw.config.posterior import formats as fmt
+from gmmhw.config.posterior.engine import PosteriorConfig
 from gmmhw.gateware.arith.multiplier import MULTIPLY_LATENCY, Multiplier, Place
 from gmmhw.gateware.arith.pipeline import delay, register, replica
 from gmmhw.gateware.posterior.chain import fetch_signature, rows_signature, site

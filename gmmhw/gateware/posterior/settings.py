@@ -8,9 +8,9 @@ from typing import Any
 from amaranth import Array, Module, Mux
 from amaranth.lib import data
 
-from gmmhw.config import posterior_format as fmt
-from gmmhw.config.posterior import PosteriorConfig
-from gmmhw.config.posterior_blocks import MAX_BEST
+from gmmhw.config.posterior import formats as fmt
+from gmmhw.config.posterior.blocks import MAX_BEST
+from gmmhw.config.posterior.engine import PosteriorConfig
 from gmmhw.gateware.arith.pipeline import register
 
 SETTLING_CYCLES = 4

@@ -7,7 +7,7 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from gmmhw.config.checks import bits_for_count
-from gmmhw.config.posterior_blocks import SoftmaxConfig
+from gmmhw.config.posterior.blocks import SoftmaxConfig
 from gmmhw.gateware.arith.logarithms import Exp2, Log2
 from gmmhw.gateware.arith.pipeline import delay, register
 from gmmhw.gateware.posterior.queue import Queue, push, tally

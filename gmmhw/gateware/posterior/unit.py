@@ -6,8 +6,8 @@ from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from gmmhw.config import posterior_format as fmt
-from gmmhw.config.posterior import PosteriorConfig
+from gmmhw.config.posterior import formats as fmt
+from gmmhw.config.posterior.engine import PosteriorConfig
 from gmmhw.gateware.arith.pipeline import delay, register, replica
 from gmmhw.gateware.posterior.bank import Bank
 from gmmhw.gateware.posterior.chain import (

@@ -6,8 +6,8 @@ from amaranth import Module, Mux, Signal, signed, unsigned
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from gmmhw.config import posterior_format as fmt
-from gmmhw.config.posterior import PosteriorConfig
+from gmmhw.config.posterior import formats as fmt
+from gmmhw.config.posterior.engine import PosteriorConfig
 from gmmhw.gateware.arith.pipeline import delay, register
 from gmmhw.gateware.posterior.chain import Op, bus_signature
 from gmmhw.gateware.posterior.settings import settings_layout

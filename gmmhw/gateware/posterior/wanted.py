@@ -7,7 +7,7 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from gmmhw.config.checks import bits_for_count
-from gmmhw.config.posterior import PosteriorConfig
+from gmmhw.config.posterior.engine import PosteriorConfig
 from gmmhw.config.registers import LINE_ADDRESS_BITS
 from gmmhw.gateware.arith.pipeline import delay, register
 from gmmhw.gateware.memory.reader import ReadCommand

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gmmhw.config.checks import bits_for_count
-from gmmhw.config.posterior_blocks import DotConfig, SoftmaxConfig
+from gmmhw.config.posterior.blocks import DotConfig, SoftmaxConfig
 from gmmhw.golden.arith import Ints, exp2, log2
 
 

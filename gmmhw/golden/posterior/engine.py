@@ -8,8 +8,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from gmmhw.config import posterior_format as fmt
 from gmmhw.config.checks import bits_for_count
+from gmmhw.config.posterior import formats as fmt
 from gmmhw.golden.arith import Ints
 from gmmhw.golden.posterior.blocks import best_keys
 from gmmhw.golden.posterior.quantise import QuantisedDiagonal, QuantisedFull

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gmmhw.config.paper_posterior import (
+from gmmhw.config.posterior.paper import (
     ABSENT,
     HALF_LOG2_E,
     LINE_WORDS,

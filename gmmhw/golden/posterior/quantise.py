@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from gmmhw.config import posterior_format as fmt
+from gmmhw.config.posterior import formats as fmt
 from gmmhw.golden.arith import Ints
 from gmmhw.golden.models import DiagonalGmm, Floats, FullGmm, upper_cholesky
 

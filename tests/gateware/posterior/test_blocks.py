@@ -1,6 +1,6 @@
 import pytest
 
-from gmmhw.config.posterior_blocks import DotConfig, HeapConfig, SoftmaxConfig
+from gmmhw.config.posterior.blocks import DotConfig, HeapConfig, SoftmaxConfig
 from gmmhw.designs import dot, heap, softmax
 from gmmhw.devices.simulated import Conditions
 from gmmhw.gateware.posterior.dot import dot_latency

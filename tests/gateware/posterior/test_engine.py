@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gmmhw.config.posterior import Mode, PosteriorConfig, plan_posterior
+from gmmhw.config.posterior.engine import Mode, PosteriorConfig, plan_posterior
 from gmmhw.designs import posterior
 from gmmhw.designs.posterior import compare, random_model
-from gmmhw.devices.posterior_engines import GoldenEngine, Models, RtlEngine
+from gmmhw.devices.posterior.engines import GoldenEngine, Models, RtlEngine
 from gmmhw.devices.report import RunReport
 from gmmhw.devices.simulated import Conditions, SimulatedPort
 from gmmhw.errors import GmmhwError

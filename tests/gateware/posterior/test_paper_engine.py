@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from gmmhw.config.paper_posterior import ABSENT, PaperPosteriorConfig
+from gmmhw.config.posterior.paper import ABSENT, PaperPosteriorConfig
 from gmmhw.config.targets import Target, find_part
 from gmmhw.designs import paper_posterior
 from gmmhw.devices.simulated import Conditions

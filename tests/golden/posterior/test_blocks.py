@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import softmax as exact_softmax
 
-from gmmhw.config import posterior_format as fmt
+from gmmhw.config.posterior import formats as fmt
 from gmmhw.designs.posterior import random_model
 from gmmhw.golden.posterior import exact
 from gmmhw.golden.posterior.blocks import pruning_gap, softmax, top

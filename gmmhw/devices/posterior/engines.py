@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gmmhw.config import posterior_format as fmt
 from gmmhw.config.checks import ceil_div
-from gmmhw.config.posterior import Mode, PosteriorConfig
+from gmmhw.config.posterior import formats as fmt
+from gmmhw.config.posterior.engine import Mode, PosteriorConfig
 from gmmhw.config.registers import CYCLES, LINE_BYTES
 from gmmhw.devices.port import Port
-from gmmhw.devices.posterior_layout import diagonal_image, full_image
+from gmmhw.devices.posterior.layout import diagonal_image, full_image
 from gmmhw.devices.report import RunReport
 from gmmhw.errors import GmmhwError, InputError
 from gmmhw.golden.arith import Ints

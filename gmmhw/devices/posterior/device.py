@@ -6,13 +6,13 @@ from typing import Any, Self, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gmmhw.config import posterior_format as fmt
 from gmmhw.config.checks import bits_for_count, require_range
-from gmmhw.config.posterior import Mode, PosteriorConfig, plan_posterior
-from gmmhw.config.posterior_blocks import MAX_BEST
+from gmmhw.config.posterior import formats as fmt
+from gmmhw.config.posterior.blocks import MAX_BEST
+from gmmhw.config.posterior.engine import Mode, PosteriorConfig, plan_posterior
 from gmmhw.config.targets import Target
 from gmmhw.devices.open import Device
-from gmmhw.devices.posterior_engines import GoldenEngine, Lists, Models, RtlEngine
+from gmmhw.devices.posterior.engines import GoldenEngine, Lists, Models, RtlEngine
 from gmmhw.devices.report import RunReport
 from gmmhw.errors import InputError
 from gmmhw.golden.arith import Ints

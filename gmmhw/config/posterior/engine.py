@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 from enum import IntFlag
 
-from gmmhw.config import posterior_format as fmt
 from gmmhw.config.blockram import MAX_DEPTH, block_rams
 from gmmhw.config.checks import bits_for_count, ceil_div, require_range
-from gmmhw.config.posterior_blocks import MAX_BEST, DotConfig, HeapConfig
+from gmmhw.config.posterior import formats as fmt
+from gmmhw.config.posterior.blocks import MAX_BEST, DotConfig, HeapConfig
 from gmmhw.config.registers import COMMON, LINE_ADDRESS_BITS, Register
 from gmmhw.config.targets import DEFAULT_PART, Resources, Target
 from gmmhw.errors import InputError

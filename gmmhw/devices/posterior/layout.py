@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gmmhw.config import posterior_format as fmt
+from gmmhw.config.posterior import formats as fmt
 from gmmhw.golden.posterior.quantise import QuantisedDiagonal, QuantisedFull
 
 Image = NDArray[np.uint64]

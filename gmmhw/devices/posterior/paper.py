@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gmmhw.config import paper_posterior as fmt
 from gmmhw.config.checks import ceil_div
-from gmmhw.config.paper_posterior import PaperPosteriorConfig
-from gmmhw.config.posterior import Mode
+from gmmhw.config.posterior import paper as fmt
+from gmmhw.config.posterior.engine import Mode
+from gmmhw.config.posterior.paper import PaperPosteriorConfig
 from gmmhw.config.registers import CYCLES, LINE_BYTES
 from gmmhw.devices.open import Device
 from gmmhw.devices.port import Port
-from gmmhw.devices.posterior import PosteriorDevice
+from gmmhw.devices.posterior.device import PosteriorDevice
 from gmmhw.devices.report import RunReport
 from gmmhw.errors import GmmhwError, InputError
 from gmmhw.flow.words import field

@@ -1,7 +1,7 @@
 """The default posterior engine's number formats and DRAM records. Results depend on these alone."""
 
 from gmmhw.config.checks import ceil_div
-from gmmhw.config.posterior_blocks import SoftmaxConfig
+from gmmhw.config.posterior.blocks import SoftmaxConfig
 from gmmhw.config.registers import LINE_BYTES
 
 MAX_DIMS = 128

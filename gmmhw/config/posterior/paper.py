@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 from gmmhw.config.checks import ceil_div, require_range
-from gmmhw.config.posterior_blocks import MAX_BEST, DotConfig, HeapConfig, SoftmaxConfig
+from gmmhw.config.posterior.blocks import MAX_BEST, DotConfig, HeapConfig, SoftmaxConfig
 from gmmhw.config.registers import COMMON, LINE_ADDRESS_BITS, LINE_BYTES, Register
 from gmmhw.config.targets import Target
 from gmmhw.errors import InputError

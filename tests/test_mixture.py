@@ -33,7 +33,8 @@ def both(x, *arguments, **options):
 
 
 @parametrize_with_checks([GaussianMixture(2, random_state=0)])
-def test_scikit_learn_checks(estimator, check):
+def test_scikit_learn_checks(estimator, check, monkeypatch):
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # or one of the checks skips itself
     check(estimator)
 
 

@@ -42,6 +42,7 @@ def command(
     form: str | None,
     columns: list[str] | None,
     decimal: str | None,
+    header: bool | None,
     plot: Path | None,
     verify: bool,
     report: Path | None,
@@ -56,7 +57,7 @@ def command(
     refuse_overwriting([data], [output, plot, report])
     if plot is not None and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise click.BadParameter("the name must end in .png, .svg or .pdf", param_hint="--plot")
-    table = read_table(data, columns, decimal=decimal)
+    table = read_table(data, columns, decimal=decimal, header=header)
     mixture = GaussianMixture(**parameters).fit(table.values)
     trained = mixture.report_
 

@@ -53,6 +53,11 @@ table_options = _all(
         help="The columns to use, by name or by position from 1, with commas between.",
     ),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if in doubt."),
+    click.option(
+        "--header/--no-header",
+        default=None,
+        help="Whether a first row of numbers names the columns, if in doubt.",
+    ),
 )
 
 output_folder = click.option(

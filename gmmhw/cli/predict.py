@@ -39,6 +39,7 @@ def command(
     score: bool,
     columns: list[str] | None,
     decimal: str | None,
+    header: bool | None,
     verify: bool,
     report: Path | None,
     **parameters: Any,
@@ -61,7 +62,7 @@ def command(
     refuse_overwriting([model, data], [output, report])
     job = Job.named(**parameters)
     saved = read_model(model) if is_saved_model(model) else SavedModel(read_diagonal_gmm(model))
-    x = read_table(data, columns, fitted_names=saved.names, decimal=decimal).values
+    x = read_table(data, columns, fitted_names=saved.names, decimal=decimal, header=header).values
     if x.shape[1] != saved.model.dims:
         raise InputError(f"{data} has {x.shape[1]} columns, but the model has {saved.model.dims}")
     with job.scoring(saved.model) as evaluation:

@@ -13,13 +13,13 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from gmmhw.errors import InputError
+from gmmhw.formats.cells import could_name_columns, counts_rows, is_missing, is_number, is_text
 from gmmhw.progress import log
 
 SAMPLE_LINES = 1000
 """The layout is taken from this many lines; the rest must then follow it."""
 
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
-_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "inf", "-inf", "infinity", "-", "?"}
+_IDENTIFIER = re.compile(r"(?i:(.*[ _.-])?id|index|idx|row|#)|.*[a-z]I[dD]")
 
 
 class Row(NamedTuple):
@@ -53,13 +53,16 @@ class Layout:
         cells = self.cells(column)
         if not any(cells):
             return "is empty"
-        if _is_text(cells):
+        if is_text(cells):
             return "holds text"
         if column == 0 and self.width > 1:
             if self.header and re.fullmatch(r"|Unnamed: 0", self.header[0]):
                 return "is an index"
-            if len(cells) >= 5 and _counts(cells):
+            if len(cells) >= 5 and counts_rows(cells):
                 return "counts the rows"
+        named_so = self.header and self.width > 1 and _IDENTIFIER.fullmatch(self.header[column])
+        if named_so and all(map(str.isdecimal, cells)):
+            return "is an identifier"
         return None
 
     def decimal_mark(self, columns: Sequence[int]) -> str:
@@ -82,12 +85,13 @@ class Layout:
         return mark
 
 
-def is_number(cell: str) -> bool:
-    return _NUMBER.fullmatch(cell.strip()) is not None
+def split_table(
+    lines: Iterator[str], source: str, header_row: bool | None = None
+) -> tuple[Layout, Iterator[Row]]:
+    """The layout of the table in `lines`, and all of its rows of data.
 
-
-def split_table(lines: Iterator[str], source: str) -> tuple[Layout, Iterator[Row]]:
-    """The layout of the table in `lines`, and all of its rows of data."""
+    `header_row` says whether a first row of numbers names the columns, where no other row does.
+    """
     start = list(islice(lines, SAMPLE_LINES))
     delimiter = _delimiter(start)
     rows = _rows(chain(start, lines), delimiter)
@@ -96,6 +100,15 @@ def split_table(lines: Iterator[str], source: str) -> tuple[Layout, Iterator[Row
     body = sample[first:]
     width = Counter(len(row.cells) for row in body).most_common(1)[0][0]
     header = _header(sample[first - 1], body, width, delimiter) if first else None
+    if sum(map(bool, header or ())) < 2 and len(body) > 1:  # a lone name may be a title
+        if header_row and (header is None or could_name_columns(*(row.cells for row in body))):
+            first, body = first + 1, body[1:]
+            header = _header(sample[first - 1], body, width, delimiter)
+        elif header_row is None and could_name_columns(*(row.cells for row in body)):
+            raise InputError(
+                f"line {body[0].line} could be the columns' names or a row of data; "
+                "pass --header or --no-header"
+            )
     if titles := sample[: first - (header is not None)]:
         log.warning("%s: the table starts after line %d", source, titles[-1].line)
     if header:
@@ -148,7 +161,7 @@ def _first_data_row(sample: list[Row]) -> int:
         if not whole or (index == 0 and _numbers_the_columns(cells, later)):
             start = index + 1
         elif (any(values) or index) and all(
-            is_number(value) or value.lower() in _MISSING for value in values
+            is_number(value) or is_missing(value) for value in values
         ):
             return start
         elif not any(map(is_number, values)):
@@ -171,7 +184,7 @@ def _header(above: Row, body: list[Row], width: int, delimiter: str) -> list[str
     filled = max(i + 1 for row in body for i, cell in enumerate(row.cells) if cell.strip())
     filled = min(filled, width)
     first_column = [row.cells[0].strip() for row in body]
-    if len(names) == filled - 1 and (_is_text(first_column) or _counts(first_column)):
+    if len(names) == filled - 1 and (is_text(first_column) or counts_rows(first_column)):
         return ["", *names]  # R leaves its row names unnamed
     if filled > 1 and not any(names[1:]):
         if filled == 2 and delimiter in ", " and all(map(_may_be_one_number, body)):
@@ -189,12 +202,3 @@ def _header(above: Row, body: list[Row], width: int, delimiter: str) -> list[str
 
 def _may_be_one_number(row: Row) -> bool:
     return re.fullmatch(r"[-+]?\d+(,\d+)?", ",".join(row.cells)) is not None
-
-
-def _is_text(cells: list[str]) -> bool:
-    words = [cell for cell in cells if cell.lower() not in _MISSING]
-    return bool(words) and all(word[0].isalpha() for word in words)
-
-
-def _counts(cells: list[str]) -> bool:
-    return any(cells == list(map(str, range(start, start + len(cells)))) for start in (0, 1))

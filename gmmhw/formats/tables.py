@@ -38,12 +38,14 @@ def read_table(
     *,
     fitted_names: Sequence[str] | None = None,
     decimal: str | None = None,
+    header: bool | None = None,
 ) -> Table:
     """Read a table without holding it in memory.
 
     `columns` chooses and orders columns, by name or by position from 1. Without it, a file with a
     header gives the columns `fitted_names`, and any other gives all its measurements. `decimal`
-    settles whether "." or "," is the decimal mark.
+    settles whether "." or "," is the decimal mark, and `header` whether a first row of numbers
+    names the columns.
     """
     if isinstance(source, str) and is_rspecifier(source):
         utterances = (frames for _, frames in read_features(source) if len(frames))
@@ -53,7 +55,7 @@ def read_table(
         if path.lower().endswith(".npy"):
             return Table(_read_array(path, columns), None)
         with naming(path), Path(path).open(encoding="utf-8-sig", newline="") as lines:
-            layout, rows = split_table(lines, path)
+            layout, rows = split_table(lines, path, header)
             chosen = _text_columns(layout, columns or (layout.header and fitted_names), path)
             blocks = _parse(layout, rows, chosen, decimal or layout.decimal_mark(chosen))
             return Table(_spool(blocks, path), _names(layout, chosen))

@@ -43,6 +43,8 @@ def read(tmp_path):
         ("# duration waiting\n" + text("  {x}   {y}\n"), NAMES),
         ("duration,kind,waiting\n" + text('{x},"long; a, b",{y}\n'), NAMES),
         (text("{x},{y},long\n"), None),
+        ("Sample ID,duration,waiting\n" + text("7{i}3,{x},{y}\n"), NAMES),
+        ("duration,waiting,userId\n" + text("{x},{y},41\n"), NAMES),
         ("0,1\n" + text(), ("0", "1")),
         (",0,1\n" + text("{i},{x},{y}\n"), ("0", "1")),
     ],
@@ -97,6 +99,44 @@ def test_columns_by_name_position_and_fitted_names(read):
     assert read(content, ["id"]).values.ravel().tolist() == [0, 1, 2, 3, 4]
     with pytest.raises(InputError, match="no column 'depth'; its columns are 'id', 'waiting'"):
         read(content, fitted_names=["depth"])
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["2020"],
+        ["1", "2"],
+        ["1990", "2020"],
+        ["2021", "2020", "2019"],
+        ["0.5", "1", "1.5"],
+        ["412.5", "443.1", "490"],
+        ["0", "0.1", "0.25", "0.5", "1", "2", "5", "10"],
+    ],
+)
+@pytest.mark.parametrize("form", ["{}", "A title\n{}", "A title\nlabel,{}", "label,{}"])
+def test_a_header_of_numbers_is_never_read_as_data(read, names, form):
+    values = np.random.default_rng(0).normal(size=(40, len(names))).round(2)
+    label = "x," * ("label" in form)
+    content = form.format(",".join(names)) + "\n"
+    content += "".join(label + ",".join(map(str, row)) + "\n" for row in values)
+    with pytest.raises(InputError, match=r"line [12] could be .* pass --header or --no-header"):
+        read(content)
+    table = read(content, header=True)
+    assert (table.values.tolist(), table.names) == (values.tolist(), tuple(names))
+    assert len(read(content, header=False).values) == 41
+
+
+@pytest.mark.parametrize("width", [1, 2, 3, 8])
+def test_ordinary_first_rows_are_not_taken_for_names(read, width):
+    rng = np.random.default_rng(width)
+    for _ in range(10):
+        for values in (
+            rng.normal(size=(60, width)).round(3),
+            rng.integers(1, 6, (200, width)),
+            np.sort(rng.integers(1900, 2020, (60, width)), axis=None).reshape(60, -1),
+        ):
+            content = "".join(",".join(map(str, row)) + "\n" for row in values)
+            assert len(read(content, decimal=".").values) == len(values)
 
 
 def test_the_decimal_mark_can_be_given(read):

@@ -20,7 +20,8 @@ from gmmhw.flow.words import Words
 
 _LOOPBACK = "127.0.0.1"
 _SLICE_CYCLES = 128  # system cycles between looks at the link
-_LINGER_CYCLES = 10_000  # more than any request takes; then an idle board stops its clocks
+# More than the longest checksum takes; after that an idle board stops its clocks.
+_LINGER_CYCLES = 4 << protocol.REQUEST_FIELDS["count"]
 _CYCLE_LIMIT = 10_000_000
 _IDLE_ENGINE_SHARE = 1 / 2
 

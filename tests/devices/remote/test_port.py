@@ -235,6 +235,41 @@ def test_bad_packets_are_dropped_or_refused_and_repeats_do_nothing(ecpix5, conne
     job(1).check(connect(ecpix5))
 
 
+def test_fuzzed_requests_get_one_sound_reply_or_none(ecpix5, connect, job):
+    rng = np.random.default_rng(0)
+    with closing(open_transport(ecpix5.name)) as link:
+
+        def ask(packet):
+            link.send(packet)
+            return decode_reply(link.receive(10)[0])
+
+        assert ask(encode_request(session=7, sequence=-1, op=Op.ACQUIRE)).status == Status.DONE
+        sequence, statuses = 0, set()
+        for _ in range(150):
+            # Any request that leaves the DRAM controller's settings and the lease alone.
+            op = int(rng.choice([Op.READ, Op.READ, Op.CHECKSUM, Op.RESET, rng.integers(6, 16)]))
+            fields = {
+                "session": int(rng.choice([7, 7, 7, 8])),
+                "sequence": sequence + int(rng.choice([0, 0, 0, 1, 999])),
+                "space": int(rng.integers(8)),
+                "count": int(rng.choice([0, 1, 16, 256, 257, rng.integers(1 << 13)])),
+                "address": int(rng.choice([0, 16, rng.integers(1 << 32)])),
+            }
+            packet = encode_request(rng.bytes(4 * rng.choice([0, 0, 3])), op=op, **fields)
+            damaged = bytearray(packet)
+            damaged[rng.integers(len(packet))] ^= rng.integers(1, 256)
+            for junk in (damaged, packet[: rng.integers(len(packet))], rng.bytes(40)):
+                link.send(bytes(junk))
+            reply = ask(packet)
+            assert (reply.session, reply.sequence) == (fields["session"], fields["sequence"])
+            assert reply.status == Status.DONE or not reply.payload
+            sequence += reply.status == Status.DONE and fields["session"] == 7
+            statuses.add(reply.status)
+        assert statuses >= {Status.DONE, Status.EARLY, Status.STRANGER, Status.REFUSED}
+        ask(encode_request(session=7, sequence=sequence, op=Op.RELEASE))
+    job(1).check(connect(ecpix5))
+
+
 @pytest.mark.parametrize(
     ("name", "message"),
     [

@@ -14,6 +14,7 @@ from gmmhw.formats.kaldi.models import read_gmm
 from gmmhw.formats.kaldi.streams import Name
 from gmmhw.golden.arith import Ints
 from gmmhw.golden.models import DiagonalGmm, Floats, FullGmm
+from gmmhw.golden.posterior.audit import Audit
 from gmmhw.progress import log
 
 
@@ -40,6 +41,7 @@ class PosteriorExtractor:
             diagonal, full = model.to_diagonal(), model
         else:
             diagonal, full = model, model.to_full()
+        self._models, self._min_post = (diagonal, full), min_post
         self._device = open_device(
             diagonal,
             full,
@@ -90,6 +92,12 @@ class PosteriorExtractor:
     def rescore(self, frames: ArrayLike, indices: ArrayLike) -> tuple[Floats, Floats]:
         """The second stage alone: posteriors and log-likelihoods of lists padded with -1."""
         return self._device.rescore(frames, indices)
+
+    def verify(self, frames: ArrayLike) -> Audit:
+        """Extract, and say how far the results are from float64's."""
+        audit, results = Audit(*self._models, self._min_post), self._device.extract(frames)
+        audit.add(np.asarray(frames, np.float64), *results)
+        return audit
 
     def close(self) -> None:
         self._device.close()

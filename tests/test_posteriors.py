@@ -21,6 +21,9 @@ def test_posteriors_are_scikit_learns(kind, paper):
         np.testing.assert_array_equal(selected, indices)
         np.testing.assert_array_equal(extractor.rescore(X, indices)[0], posteriors)
         assert extractor.report_.items == 3 * len(X)
+        audit = extractor.verify(X)
+    assert (audit.frames, audit.other_lists, audit.other_posteriors) == (len(X), 0, 0)
+    assert 0 < audit.worst_nats < 0.01
     assert (np.diff(scores) <= 0).all()
     expected = np.take_along_axis(mixture.predict_proba(X), indices, axis=1)
     np.testing.assert_allclose(posteriors, expected, atol=0.002)

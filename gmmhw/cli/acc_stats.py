@@ -19,6 +19,7 @@ def command(
     gselect: str | None,
     update_flags: str,
     binary: bool,
+    verify: bool,
     report: Path | None,
     **device: Any,
 ) -> None:
@@ -43,7 +44,7 @@ def command(
     count = frames = 0
     with (
         open_output(output) as stream,
-        Accumulator(gmm, selecting=bool(gselect), **device) as accumulator,
+        Accumulator(gmm, selecting=bool(gselect), verify=verify, **device) as accumulator,
         closing(in_groups(utterances, features)) as groups,
     ):
         for group in groups:
@@ -55,3 +56,7 @@ def command(
         )
     log_summary(count, frames, total.log_likelihood)
     finish_run(accumulator.report, report)
+    if accumulator.exact is not None:
+        from gmmhw.training.verification import moments_error
+
+        click.echo(moments_error(total, accumulator.exact, gmm), err=True)

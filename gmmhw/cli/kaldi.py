@@ -54,6 +54,9 @@ def kaldi_command(name: str, *arguments: str) -> Callable[[Any], click.Command]:
 
     def make(function: Any) -> click.Command:
         function = run_options(function)
+        function = click.option(
+            "--verify", is_flag=True, help="Also work in float64, and report the difference."
+        )(function)
         for option in _LOGGING_OPTIONS:  # recipes pass them, and they change no result
             function = click.option(option, hidden=True, expose_value=False)(function)
         for argument in reversed(arguments):

@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
+import click
 import numpy as np
 
 from gmmhw.cli.kaldi import log_summary
@@ -14,6 +15,7 @@ from gmmhw.errors import InputError
 from gmmhw.formats.kaldi.groups import Group, in_groups
 from gmmhw.formats.kaldi.writers import open_writer
 from gmmhw.golden.models import DiagonalGmm, FullGmm
+from gmmhw.golden.posterior.audit import Audit
 from gmmhw.posteriors import open_device
 
 
@@ -25,11 +27,13 @@ def run_job(
     features: str,
     output: str,
     write_likes: str | None = None,
+    verify: bool,
     report: Path | None,
     **options: Any,
 ) -> None:
     """Select if there is a `diagonal` model, and rescore if there is a `full` one."""
     count, total = 0, 0.0
+    audit = Audit(diagonal, full, options.get("min_post", 0.0))
     with ExitStack() as stack:
         writer = stack.enter_context(open_writer(output))
         likes = stack.enter_context(open_writer(write_likes)) if write_likes else None
@@ -48,6 +52,8 @@ def run_job(
                 results = evaluate(group)
             except FrameOverflow as error:
                 raise InputError(f"{features}: {group.locate(error.frame)} {error.fault}") from None
+            if verify:
+                audit.add(group.frames, *results)
             for key, indices, posteriors, likelihoods in group.split(*results):
                 if full is None:
                     writer.write_selection(key, indices)
@@ -59,6 +65,8 @@ def run_job(
                 count, total = count + 1, total + like
     log_summary(count, device.report.items, total)
     finish_run(device.report, report)
+    if verify:
+        click.echo(audit, err=True)
 
 
 def _log_sum(likelihoods: Any) -> float:

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from gmmhw.errors import InputError
-from gmmhw.golden.em.reference import Moments
+from gmmhw.golden.em.reference import Moments, expectation
 from gmmhw.golden.models import DiagonalGmm
 from gmmhw.training.dataset import piece_rows, spans
 from gmmhw.training.job import Job
@@ -16,7 +16,8 @@ from gmmhw.training.rows import column_range
 class Accumulator:
     """Gathers a model's moments over frames, in bounded memory. Batches fill across utterances.
 
-    With `selecting`, each call to `add` lists the components that each frame may belong to.
+    With `selecting`, each call to `add` lists the components that each frame may belong to. With
+    `verify`, `exact` holds the same moments in float64.
     """
 
     def __init__(
@@ -24,6 +25,7 @@ class Accumulator:
         model: DiagonalGmm,
         *,
         selecting: bool = False,
+        verify: bool = False,
         device: str | None = None,
         paper: bool = False,
         part: str | None = None,
@@ -33,6 +35,7 @@ class Accumulator:
             raise InputError("the paper's engine cannot take a selection of components")
         job = Job.named(device, paper, part, board)
         self.report, self._model, self._selecting = job.report, model, selecting
+        self.exact = Moments.zero(model.components, model.dims) if verify else None
         self._open = ExitStack()
         self._evaluation = self._open.enter_context(job.scoring(model, selecting))
         self._size = piece_rows(max(model.dims, model.components // 8))
@@ -89,6 +92,8 @@ class Accumulator:
             mask = mask[:, :-1]
         (span,) = spans(x, self._evaluation.scale, len(x), self._first_row)
         self._evaluation.gather(x, span, mask)
+        if self.exact is not None:
+            self.exact += expectation(x, self._model, mask)
         self._first_row += span.piece.count
         self._frames, self._selections, self._waiting = [], [], 0
 

@@ -11,6 +11,8 @@ from gmmhw.progress import bar
 from gmmhw.training.dataset import piece_rows
 from gmmhw.training.trainer import maximise
 
+_UPDATED = 10  # gmm-global-est's --min-gaussian-occupancy
+
 
 @dataclass(frozen=True)
 class TrainingError:
@@ -40,6 +42,17 @@ def training_error(
     ours, theirs = (reference.expectation(x, model).log_likelihood for model in (trained, exact))
     shift = np.abs(trained.means - exact.means) / np.sqrt(exact.variances)
     return TrainingError(float(abs(ours - theirs)) / len(x), float(shift.max()))
+
+
+def moments_error(found: reference.Moments, exact: reference.Moments, model: DiagonalGmm) -> str:
+    """A sentence on one pass's moments. Means count where Kaldi would update them."""
+    gap = abs(found.log_likelihood - exact.log_likelihood) / max(exact.counts.sum(), 1)
+    shifts = np.abs(found.means - exact.means) / np.sqrt(model.variances)
+    return (
+        f"Against float64: the log-likelihood differs by {gap:.1e} nats a frame, no count by more "
+        f"than {np.abs(found.counts - exact.counts).max():.1e}, and no mean of {_UPDATED} frames "
+        f"or more by over {shifts[exact.counts >= _UPDATED].max(initial=0):.1e} sigma."
+    )
 
 
 def scoring_error(x: Any, model: DiagonalGmm, kind: str, values: Any) -> str:

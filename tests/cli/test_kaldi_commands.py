@@ -157,3 +157,21 @@ def test_a_fault_is_named_and_leaves_no_output(gmmhw, folder, line, message):
     assert result.exit_code != 0
     assert message in result.stderr.splitlines()[-1]
     assert set(folder.iterdir()) == before
+
+
+@pytest.mark.parametrize(
+    ("words", "finding"),
+    [
+        ("gselect --n=4 dubm ark:feats ark:out", "of 46 frames, 0 list other Gaussians. No"),
+        ("posteriors --n=4 ubm ark:feats ark:out", "0 list other Gaussians and 0 have a posterior"),
+        ("gselect-to-post ubm ark:feats ark:lists ark:out", "of 46 frames, 0 have a posterior"),
+        ("acc-stats dubm ark:feats acc", "no count by more than"),
+        ("acc-stats --gselect=ark:lists dubm ark:feats acc", "no count by more than"),
+    ],
+)
+def test_verify_reports_the_error_against_float64(gmmhw, words, finding):
+    assert "float64" not in gmmhw("gselect", "--n=3", "dubm", "ark:feats", "ark:lists").stderr
+    result = gmmhw(*words.split(), "--verify")
+    assert (result.exit_code, result.stdout) == (0, "")
+    assert finding in result.stderr
+    assert 0 < max(map(float, re.findall(r"\d\.\de[-+]\d\d", result.stderr))) < 0.01

@@ -1,4 +1,7 @@
-"""Bit-exact models of a lane's blocks. Arrays are (dims, rows), so the long axis is innermost."""
+"""Bit-exact models of a lane's blocks.
+
+Arrays are (dims, rows). `k` lists one component for all the rows, or one for each.
+"""
 
 from typing import Any
 
@@ -19,10 +22,10 @@ def aligned(rows: Any) -> Ints:
     return columns
 
 
-def differences(x: Ints, parameters: Parameters, k: int) -> tuple[Ints, Flags | None]:
-    """Component k's differences, and the rows on which any saturated (None if none did)."""
-    d = x + parameters.bias[k, :, None]
-    d >>= parameters.shift[k, :, None]
+def differences(x: Ints, parameters: Parameters, k: Any) -> tuple[Ints, Flags | None]:
+    """The differences, and the rows on which any saturated (None if none did)."""
+    d = x + parameters.bias.take(k, axis=0).T
+    d >>= parameters.shift.take(k, axis=0).T
     if not d.size or (d.min() >= -_LIMIT and d.max() < _LIMIT):
         return d, None
     # Seen as unsigned after this offset, both kinds of overflow are simply too large.
@@ -34,28 +37,33 @@ def differences(x: Ints, parameters: Parameters, k: int) -> tuple[Ints, Flags | 
     return d, saturated
 
 
-def standardised(d: Ints, parameters: Parameters, k: int) -> Ints:
-    u = d * parameters.scale[k, :, None]
+def standardised(d: Ints, parameters: Parameters, k: Any) -> Ints:
+    u = d * parameters.scale.take(k, axis=0).T
     u >>= formats.SCALE_BITS
     return u
 
 
-def cost(d: Ints, parameters: Parameters, k: int) -> Ints:
+def cost(d: Ints, parameters: Parameters, k: Any) -> Ints:
     """The coarse cost of each row."""
     u = standardised(d, parameters, k)
     u *= u
     u >>= formats.SQUARE_DROP
-    return (u.sum(axis=0) + parameters.constant[k]) >> formats.COARSE_DROP
+    return (np.einsum("dn->n", u) + parameters.constant.take(k)) >> formats.COARSE_DROP
 
 
 def dither(index: Ints) -> Ints:
     return index * formats.DITHER_STEP & (1 << formats.RESPONSIBILITY_FRACTION_BITS) - 1
 
 
+def dithered(weighted: Ints, row_dither: Ints) -> Ints:
+    """Rounds `r * d` to whole differences, in place."""
+    weighted += row_dither
+    weighted >>= formats.RESPONSIBILITY_FRACTION_BITS
+    return weighted
+
+
 def moments(r: Ints, d: Ints, row_dither: Ints) -> tuple[Ints, Ints]:
     """One component's rho and tau over these rows, of which there may be up to 2^28."""
     weighted = d * r
     rho = weighted.sum(axis=1)
-    weighted += row_dither
-    weighted >>= formats.RESPONSIBILITY_FRACTION_BITS
-    return rho, np.einsum("dn,dn->d", weighted, d)
+    return rho, np.einsum("dn,dn->d", dithered(weighted, row_dither), d)

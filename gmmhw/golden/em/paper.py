@@ -25,7 +25,7 @@ def evaluate(x: Ints, parameters: Parameters) -> tuple[Ints, Verdicts]:
     """Responsibilities (components, rows), and verdicts that flag the rows which underflow."""
     densities = np.empty((parameters.components, x.shape[1]), np.int64)
     for k, product in enumerate(parameters.constant):
-        u = lanes.standardised(lanes.differences(x, parameters, k)[0], parameters, k)
+        u = lanes.standardised(lanes.differences(x, parameters, [k])[0], parameters, [k])
         for dim, phi in enumerate(pdf(u)):
             product = product * phi >> formats.PDF_FRACTION_BITS - formats.product_shift(dim)
         densities[k] = product

@@ -96,7 +96,7 @@ class PosteriorExtractor:
     def verify(self, frames: ArrayLike) -> Audit:
         """Extract, and say how far the results are from float64's."""
         audit, results = Audit(*self._models, self._min_post), self._device.extract(frames)
-        audit.add(np.asarray(frames, np.float64), *results)
+        audit.add(np.asarray(frames), *results)
         return audit
 
     def close(self) -> None:

@@ -1,6 +1,7 @@
 """What the cells of a text table hold: numbers, gaps, labels, a count or names."""
 
 import re
+from typing import Any
 
 import numpy as np
 
@@ -33,7 +34,7 @@ def could_name_columns(first: list[str], *later: list[str]) -> bool:
     Such a row runs one way, and has a trait that hardly any of the others shares.
     """
     columns = [i for i, cell in enumerate(first) if is_number(cell)]
-    table = np.array(
+    table: Any = np.array(
         [
             [float(cells[i].replace(",", ".")) for i in columns]
             for cells in (first, *later)
@@ -44,12 +45,12 @@ def could_name_columns(first: list[str], *later: list[str]) -> bool:
         return False
     with np.errstate(over="ignore", invalid="ignore"):
         steps, rest = np.diff(table), table[1:]
-        ordered = (steps > 0).all(axis=1) | (steps < 0).all(axis=1)
+        ordered: Any = (steps > 0).all(axis=1) | (steps < 0).all(axis=1)
         even = ordered & np.isclose(steps, steps[:, :1]).all(axis=1)
         margin = np.ptp(rest, axis=0)
         apart = ((table > rest.max(axis=0) + margin) | (table < rest.min(axis=0) - margin))[0].all()
     whole = (table[0] == table[0].round()).all()
-    traits = [np.isin(table, _YEARS).all(axis=1)]
+    traits: list[Any] = [np.isin(table, _YEARS).all(axis=1)]
     traits += [(table == np.arange(len(columns)) + 1).all(axis=1)] * (len(columns) > 1)
     traits += [even] * (len(columns) > 2) + [ordered] * (len(columns) > 5)
     alone = any(trait[0] and trait[1:].mean() < _BY_CHANCE for trait in traits)

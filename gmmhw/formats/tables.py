@@ -21,6 +21,7 @@ from gmmhw.formats.kaldi.streams import naming
 from gmmhw.progress import bar, log
 
 _BLOCK_VALUES = 1 << 18
+_TEXT_ROWS = 256  # so few that their lists are gone before the garbage collector looks
 _SUMMARY = re.compile(r"((grand|sub) ?)?totals?|sum|mean|average", re.IGNORECASE)
 
 
@@ -161,13 +162,13 @@ def _parse(
     # Swapping the marks makes a point among decimal commas fail as a comma among points does.
     swap = str.maketrans(".,", ",.")
     count, total = 0, np.zeros(len(chosen))
-    while block := list(islice(rows, max(1, _BLOCK_VALUES // layout.width))):
+    while block := list(islice(rows, _TEXT_ROWS)):
         for line, row_cells in block:
             if len(row_cells) != layout.width and not layout.fits(row_cells):
                 raise InputError(
                     f"line {line} has {len(row_cells)} columns in place of {layout.width}"
                 )
-        cells = [row.cells[column] for row in block for column in chosen]
+        cells = [row_cells[column] for _, row_cells in block for column in chosen]
         try:
             values = _floats([cell.translate(swap) for cell in cells] if decimal == "," else cells)
         except ValueError:

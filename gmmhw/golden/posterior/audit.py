@@ -1,6 +1,7 @@
 """How far an engine's lists and posteriors are from float64's, on the user's own frames."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -30,7 +31,7 @@ class Audit:
     other_posteriors: int = 0
     worst_nats: float = 0.0
 
-    def add(self, x: Floats, lists: Ints, posteriors: Floats, likelihoods: Floats) -> None:
+    def add(self, x: Any, lists: Ints, posteriors: Floats, likelihoods: Floats) -> None:
         """An engine's results for the frames `x`. `posteriors` count only with a full model."""
         for start in range(0, len(x), _BLOCK_FRAMES):
             block = slice(start, start + _BLOCK_FRAMES)

@@ -8,6 +8,7 @@ import click
 from gmmhw.cli.options import OutputFile, finish_run, refuse_overwriting, run_options, table_options
 
 _BLOCK_VALUES = 1 << 16
+_WORKBOOKS = (".xlsx", ".xls", ".ods")
 
 
 def _write_text(values: Any, stream: Any, separator: str) -> None:
@@ -59,6 +60,8 @@ def command(
 
     if proba and score:
         raise click.UsageError("give --proba or --score, not both")
+    if output and output.suffix.lower() in _WORKBOOKS:
+        raise click.BadParameter("workbooks are not written; name a .csv file", param_hint="-o")
     refuse_overwriting([model, data], [output, report])
     job = Job.named(**parameters)
     saved = read_model(model) if is_saved_model(model) else SavedModel(read_diagonal_gmm(model))

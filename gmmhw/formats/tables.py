@@ -118,10 +118,13 @@ def _spool(blocks: Iterable[NDArray[Any]], source: str) -> NDArray[Any]:
 def _positions(columns: Sequence[str], header: list[str] | None, width: int) -> list[int]:
     positions = []
     for column in (column.strip() for column in columns):
-        if header and column in header:
-            if header.count(column) > 1:
-                raise InputError(f"{header.count(column)} columns are named {column!r}")
-            positions.append(header.index(column))
+        named = [i for i, name in enumerate(header or ()) if name == column] or [
+            i for i, name in enumerate(header or ()) if name.casefold() == column.casefold()
+        ]
+        if len(named) > 1:
+            raise InputError(f"{len(named)} columns are named {column!r}")
+        if named:
+            positions += named
         elif column.isdecimal() and 1 <= int(column) <= width:
             positions.append(int(column) - 1)
         else:

@@ -65,6 +65,7 @@ def test_a_kaldi_model_is_written_and_read(gmmhw, x, tmp_path):
         ("fit data.csv -k 2 -o m --device fpga", "unknown device"),
         ("fit data.csv -k 2 -o m --part LFE5U-85F-8", "applies to the device sim"),
         ("predict data.csv data.csv", "data.csv"),
+        ("predict model.npz data.csv -o labels.XLSX", "name a .csv file"),
     ],
 )
 def test_bad_input_gets_a_line_and_writes_nothing(gmmhw, x, tmp_path, words, message):

@@ -139,6 +139,16 @@ def test_ordinary_first_rows_are_not_taken_for_names(read, width):
             assert len(read(content, decimal=".").values) == len(values)
 
 
+def test_letter_case_matters_only_between_twins(read):
+    assert (
+        read("WAITING,Duration\n" + text("{y},{x}\n"), fitted_names=NAMES).values.tolist() == VALUES
+    )
+    twins = "ab,AB\n" + text()
+    assert read(twins, ["ab", "AB"]).values.tolist() == VALUES
+    with pytest.raises(InputError, match="2 columns are named 'Ab'"):
+        read(twins, ["Ab"])
+
+
 def test_the_decimal_mark_can_be_given(read):
     assert read("1,234;5\n", decimal=",").values.tolist() == [[1.234, 5]]
 

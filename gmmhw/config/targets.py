@@ -20,7 +20,9 @@ class Resources:
 
 @dataclass(frozen=True)
 class Part:
-    """An FPGA. Each crossing of `dsp_rows` and `dsp_columns` has four 18 x 18 multipliers."""
+    """An FPGA. Each crossing of `dsp_rows` and `dsp_columns` has four 18 x 18 multipliers, and
+    each of `ram_rows` and the same columns has four block RAMs.
+    """
 
     name: str
     family: str
@@ -28,6 +30,7 @@ class Part:
     device: str = ""
     speed: int = 0
     dsp_rows: tuple[int, ...] = ()
+    ram_rows: tuple[int, ...] = ()
     dsp_columns: tuple[int, ...] = ()
 
 
@@ -51,19 +54,26 @@ class Target:
         )
 
 
-def _ecp5(size: int, resources: Resources, rows: tuple[int, ...], *columns: range) -> list[Part]:
-    sites = tuple(x for run in columns for x in run)
-    part = Part("", "ecp5", resources, f"{size}k", 0, rows, sites)
+# By die: the rows of multipliers, the rows of block RAMs, and the columns of both.
+_SITES = {
+    25: ((13,), (25, 37), (*range(4, 23, 9), *range(33, 61, 9))),
+    45: ((22, 46), (10, 34, 58), (*range(4, 32, 9), *range(42, 79, 9))),
+    85: ((10, 34, 58), (22, 46, 70, 82), (*range(4, 59, 9), *range(69, 115, 9))),
+}
+
+
+def _ecp5(size: int, resources: Resources) -> list[Part]:
+    part = Part("", "ecp5", resources, f"{size}k", 0, *_SITES[max(size, 25)])
     return [replace(part, name=f"LFE5U-{size}F-{speed}", speed=speed) for speed in (6, 7, 8)]
 
 
 PARTS = {
     part.name: part
     for part in (
-        *_ecp5(12, Resources(12_144, 28, 32), (13,), range(4, 23, 9), range(33, 61, 9)),
-        *_ecp5(25, Resources(24_288, 28, 56), (13,), range(4, 23, 9), range(33, 61, 9)),
-        *_ecp5(45, Resources(43_848, 72, 108), (22, 46), range(4, 32, 9), range(42, 79, 9)),
-        *_ecp5(85, Resources(83_640, 156, 208), (10, 34, 58), range(4, 59, 9), range(69, 115, 9)),
+        *_ecp5(12, Resources(12_144, 28, 32)),
+        *_ecp5(25, Resources(24_288, 28, 56)),
+        *_ecp5(45, Resources(43_848, 72, 108)),
+        *_ecp5(85, Resources(83_640, 156, 208)),
         # Resource counts only. The size is the XC7VX485T's, in 18-kbit RAMs.
         Part("xc7", "xc7", Resources(303_600, 2_800, 2_060)),
     )

@@ -18,24 +18,28 @@ from gmmhw.gateware.harness import PinHarness
 _OPTIONS = ("--freq", "220", "--lpf-allow-unconstrained")
 
 
-def _try_seed(netlist: bytes, part: Part, seed: int) -> tuple[Routed, dict[str, bytes]]:
+def _try_seed(
+    netlist: bytes, part: Part, seed: int, options: Sequence[str]
+) -> tuple[Routed, dict[str, bytes]]:
     """Route in a folder of its own and return the logs, so a worker needs no shared disk."""
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
         (folder / "top.json").write_bytes(netlist)
-        routed = route(folder, part, seed, _OPTIONS)
+        routed = route(folder, part, seed, options)
         return routed, {
             name: (folder / name).read_bytes() for name in ("routing.log", "timing.json")
         }
 
 
 def _route_best(
-    folder: Path, part: Part, seeds: Sequence[int], jobs: int | None
+    folder: Path, part: Part, seeds: Sequence[int], jobs: int | None, options: Sequence[str]
 ) -> tuple[Routed, int]:
     if len(seeds) == 1:
-        return route(folder, part, seeds[0], _OPTIONS), seeds[0]
+        return route(folder, part, seeds[0], options), seeds[0]
     netlist = (folder / "top.json").read_bytes()
-    tries = Parallel(jobs, prefer="threads")(delayed(_try_seed)(netlist, part, s) for s in seeds)
+    tries = Parallel(jobs, prefer="threads")(
+        delayed(_try_seed)(netlist, part, s, options) for s in seeds
+    )
     (routed, logs), seed = max(
         zip(tries, seeds, strict=True), key=lambda t: min(t[0][0].fmax_mhz.values())
     )
@@ -69,11 +73,12 @@ def build_core(
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "report.json").unlink(missing_ok=True)
     (folder / "top.il").write_text(design, encoding="utf-8")
-    used: dict[str, Any] = synthesise(folder, part)
+    synthesised = synthesise(folder, part)
+    used: dict[str, Any] = synthesised.used
 
     timing: dict[str, Any] = {}
     if part.family == "ecp5":
-        routed, seed = _route_best(folder, part, seeds, jobs)
+        routed, seed = _route_best(folder, part, seeds, jobs, _OPTIONS + synthesised.placing)
         used = routed.used
         limits = [
             *routed.fmax_mhz.values(),

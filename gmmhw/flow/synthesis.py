@@ -9,10 +9,13 @@ from pathlib import Path
 from gmmhw.config.targets import Part, Resources
 from gmmhw.errors import InputError
 from gmmhw.flow import tools
+from gmmhw.flow.floorplan import pin_rams
 from gmmhw.flow.pinning import pin_multipliers
 from gmmhw.progress import waiting
 
 ROUTING_TIMEOUT = 2 * 3600
+_ANALYTIC = ("--placer-heap-timingweight", "30")
+_ELECTROSTATIC = ("--placer", "static")
 
 # nextpnr does not time the path between a multiplier's own registers. These bound it, in ns by
 # speed grade: nextpnr's delay through a multiplier with no registers.
@@ -30,8 +33,16 @@ _COSTS = {
 _PLACED_AS = {"luts": "TRELLIS_COMB", "ffs": "TRELLIS_FF", "dsps": "MULT18X18D", "brams": "DP16KD"}
 
 
-def synthesise(folder: Path, part: Part, verilog: Sequence[str] = ()) -> dict[str, int]:
-    """Turn `top.il` and any `verilog` files into `top.json`, pinned; return the resource counts."""
+@dataclass(frozen=True)
+class Synthesised:
+    """Resource counts, and the options of nextpnr's placer that suit the netlist."""
+
+    used: dict[str, int]
+    placing: tuple[str, ...] = ()
+
+
+def synthesise(folder: Path, part: Part, verilog: Sequence[str] = ()) -> Synthesised:
+    """Turn `top.il` and any `verilog` files into `top.json`, pinned."""
     script = [*(f"read_verilog {name}" for name in verilog), "read_rtlil top.il"]
     if part.family == "xc7":
         script.append("synth_xilinx -family xc7 -top top -flatten -noiopad -noclkbuf")
@@ -43,14 +54,16 @@ def synthesise(folder: Path, part: Part, verilog: Sequence[str] = ()) -> dict[st
     statistics = json.loads((folder / "cells.json").read_text(encoding="utf-8"))
     cells = Counter(statistics["design"]["num_cells_by_type"])
     used = {kind: sum(cells[c] * n for c, n in costs.items()) for kind, costs in _COSTS.items()}
-    if part.family == "ecp5":
-        need = Resources(used["luts"], used["dsps"], used["brams"])
-        if not part.resources.holds(need):
-            raise InputError(f"the design needs {need}, but {part.name} has {part.resources}")
-        netlist = json.loads((folder / "top.json").read_text(encoding="utf-8"))
-        pin_multipliers(netlist["modules"]["top"]["cells"], part)
-        (folder / "top.json").write_text(json.dumps(netlist), encoding="utf-8")
-    return used
+    if part.family != "ecp5":
+        return Synthesised(used)
+    need = Resources(used["luts"], used["dsps"], used["brams"])
+    if not part.resources.holds(need):
+        raise InputError(f"the design needs {need}, but {part.name} has {part.resources}")
+    netlist = json.loads((folder / "top.json").read_text(encoding="utf-8"))
+    pin_multipliers(netlist["modules"]["top"]["cells"], part)
+    placing = _ELECTROSTATIC if pin_rams(netlist["modules"]["top"]["cells"], part) else _ANALYTIC
+    (folder / "top.json").write_text(json.dumps(netlist), encoding="utf-8")
+    return Synthesised(used, placing)
 
 
 @dataclass(frozen=True)
@@ -68,7 +81,7 @@ def multiplier_limit_mhz(part: Part) -> float:
 def route(folder: Path, part: Part, seed: int, options: Sequence[str]) -> Routed:
     """Place and route `top.json`. `options` gives nextpnr the package, constraints and outputs."""
     arguments = [f"--{part.device}", "--speed", str(part.speed), "--json", "top.json"]
-    arguments += ["--seed", str(seed), "--timing-allow-fail", "--placer-heap-timingweight", "30"]
+    arguments += ["--seed", str(seed), "--timing-allow-fail"]
     arguments += ["--report", "timing.json", "--quiet", "--log", "routing.log", *options]
     with waiting("Placing and routing; a full chip takes ten minutes or more"):
         tools.run("nextpnr", arguments, folder, ROUTING_TIMEOUT)

@@ -1,5 +1,6 @@
 import pytest
 
+from gmmhw.config.boards.catalogue import find_board
 from gmmhw.config.posterior.engine import PosteriorConfig, plan_posterior
 from gmmhw.config.targets import PARTS, Target
 from gmmhw.errors import InputError
@@ -32,7 +33,7 @@ def test_a_requested_batch_is_met():
         ({"lanes": 7}, "must be even"),
         ({"units": 3}, "needs 33 multipliers"),
         ({"frames": 1000}, "needs .* block RAMs"),
-        ({"frames": 3000}, "frames must be .* to 2,457"),
+        ({"frames": 4000}, "frames must be .* to 3,276"),
     ],
 )
 def test_what_cannot_be_built_is_refused(options, message):
@@ -43,3 +44,13 @@ def test_what_cannot_be_built_is_refused(options, message):
 def test_a_pool_holds_the_longest_list():
     with pytest.raises(InputError, match="unit_entries"):
         PosteriorConfig(4, 8, 2, 1, 1, 63)
+
+
+@pytest.mark.parametrize("board", ["ecpix5-85f", "ulx3s-85f"])
+def test_a_large_board_gets_twelve_units_unless_they_would_crowd_it(board):
+    target = find_board(board).target
+    config = plan_posterior(target, 60, 2048)
+    assert (config.units, config.batch_frames(20)) == (12, 1836)
+    assert (
+        plan_posterior(target, 128, 2048).units < plan_posterior(target, 128, 2048, units=12).units
+    )

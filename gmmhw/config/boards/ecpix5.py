@@ -10,7 +10,7 @@ BOARDS = [
         platform="amaranth_boards.ecpix5:ECPIX585Platform",
         part="LFE5U-85F-8",
         system_mhz=75,
-        engine_mhz=160,
+        engine_mhz=175,
         dram=Dram("ddr3", "MT41K256M16", size=512 << 20, read_mb_per_s=557, refresh_ns=260),
         buffers=Buffers(udp=512, data=2048, results=2048),
         lights=("rgb_led#0.g", "rgb_led#1.g", "rgb_led#2.b", "rgb_led#3.r"),

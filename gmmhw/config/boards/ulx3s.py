@@ -15,7 +15,7 @@ BOARDS = [
         buffers=Buffers(data=1024, results=1024) if size >= 45 else Buffers(),
         lights=("led#0", "led#1", "led#2", "led#3"),
         loader="ulx3s",
-        shell=Resources(luts=5000, brams=6 if size >= 45 else 4),
+        shell=Resources(luts=5000, brams=5 if size >= 45 else 3),
         held_high=("esp32.gpio0",),  # as litex-boards holds it
         pin_attributes={
             "sdram": {"DRIVE": "8"}

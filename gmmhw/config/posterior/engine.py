@@ -17,10 +17,8 @@ RING_MARGIN = 8
 """Addresses of the Gaussian memory that stay free, for words already on their way."""
 
 _USUAL_BEST = 20
-# An 85F has room for more, but larger sizes congest its wiring and have not been routed.
-_MAX_UNITS = 9
-_MAX_BOARD_UNITS = 6
-_MAX_BOARD_FEATURES = 12 * 1024
+_MAX_UNITS = 12  # four in each of an 85F's rows of multipliers
+_ROUTABLE_SHARE = 0.77  # of a part's LUTs, as estimated; no fuller design has been routed
 _BARE_PART_SHARE = 190 / 208  # of a bare part's block RAM; the rest is for DRAM and a link
 
 
@@ -176,10 +174,7 @@ def plan_posterior(
     dims += dims % 2
     lanes = lanes or 2 * ceil_div(dims, 2 * ceil_div(dims, 10))
     most = _MAX_UNITS if target else min(_MAX_UNITS, ceil_div(dims * components, 8192))
-    target, longest = target or Target(DEFAULT_PART), MAX_DEPTH
-    if target.memory_bytes:
-        most, longest = _MAX_BOARD_UNITS, _MAX_BOARD_FEATURES
-
+    target = target or Target(DEFAULT_PART)
     require_range("frames", frames, 0, (units or most) * (MAX_DEPTH // dims))
 
     candidates = []
@@ -190,7 +185,7 @@ def plan_posterior(
             for words in range(1024, MAX_DEPTH + 1, 1024)
             for each in (dims, _USUAL_BEST)
         }
-        sizes = {size for size in sizes if size * max(dims, _USUAL_BEST) <= longest}
+        sizes = {size for size in sizes if size * max(dims, _USUAL_BEST) <= MAX_DEPTH}
         for size in [ceil_div(frames, count)] if frames else sorted(sizes):
             if size * dims > MAX_DEPTH:
                 continue
@@ -199,7 +194,8 @@ def plan_posterior(
 
     room = _room(target)
     if fitting := [config for config in candidates if room.holds(config.resources)]:
-        return min(fitting, key=_cycles_per_frame)
+        luts = _ROUTABLE_SHARE * target.part.resources.luts - target.reserved.luts
+        return min(fitting, key=lambda c: (max(c.resources.luts, luts), _cycles_per_frame(c)))
     raise InputError(
         f"this posterior engine needs {candidates[0].resources}; {target.part.name} offers {room}"
     )

@@ -41,7 +41,7 @@ def build_board(
     part = board.target.part
     top = BoardTop(engine, config, board, choices.mhz or board.engine_mhz, choices.ip)
     write_sources(top, folder)
-    synthesise(folder, part, [f"{core.name}.v" for core in top.cores])
+    placing = synthesise(folder, part, [f"{core.name}.v" for core in top.cores]).placing
     netlist = Netlist(folder)
     synchronisers = netlist.check_synchronisers()
 
@@ -49,7 +49,7 @@ def build_board(
     # nextpnr's figures for the UM5G's block RAM are too good to trust. The UM is the same layout.
     timed_as = replace(part, device=f"um-{part.device}") if "UM" in platform.device else part
     package = re.sub("^BG", "CABGA", platform.package)
-    options = ["--package", package, "--lpf", "top.lpf", "--textcfg", "top.config"]
+    options = ["--package", package, "--lpf", "top.lpf", "--textcfg", "top.config", *placing]
     for seed in range(choices.seed, choices.seed + SEEDS_TRIED):
         used: dict[str, Any] = route(folder, timed_as, seed, options).used
         clocks = netlist.routed_clocks()

@@ -20,6 +20,9 @@ class Place(NamedTuple):
     def after(self, slots: int) -> "Place":
         return Place(self.chain, self.slot + slots)
 
+    def __str__(self) -> str:
+        return f"{self.chain},{self.slot}"
+
 
 class Multiplier(wiring.Component):
     """`product = a * b`, two cycles later; one a cycle.
@@ -54,7 +57,7 @@ class Multiplier(wiring.Component):
             cell |= {f"i_A{i}": a[i], f"i_B{i}": b[i], f"i_C{i}": 0}
         cell |= {f"o_P{i}": bit for i, bit in enumerate(product)}
         if self._place is not None:
-            cell["a_gmmhw_place"] = f"{self._place.chain},{self._place.slot}"
+            cell["a_gmmhw_place"] = str(self._place)
         m.submodules.cell = Instance("MULT18X18D", **cell)
         return m
 

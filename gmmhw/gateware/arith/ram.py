@@ -9,6 +9,7 @@ from amaranth.lib.wiring import In, Out
 
 from gmmhw.config.blockram import MAX_DEPTH, tile_width
 from gmmhw.config.checks import bits_for_count, require_range
+from gmmhw.gateware.arith.multiplier import Place
 from gmmhw.gateware.arith.pipeline import delay, is_ecp5, register, replica
 
 _ADDRESS_PINS = 14
@@ -20,14 +21,18 @@ class Ram(wiring.Component):
     While `read_enable` is low (it rests high) both read stages hold. A read sees the writes of
     earlier cycles; reading the address that is being written gives undefined data.
 
-    On an ECP5 this is DP16KD cells with their output registers, which Yosys would not infer.
+    On an ECP5 this is DP16KD cells with their output registers, which Yosys would not infer. A
+    build pins them near the multiplier at `beside`.
     """
 
     latency = 2
 
-    def __init__(self, shape: Any, depth: int, init: Sequence[int] = ()) -> None:
+    def __init__(
+        self, shape: Any, depth: int, init: Sequence[int] = (), beside: Place | None = None
+    ) -> None:
         require_range("a memory's depth", depth, 2, MAX_DEPTH)
         self._width, self._depth, self._init = Shape.cast(shape).width, depth, init
+        self._beside = beside
         super().__init__(
             {
                 "write_enable": In(1),
@@ -68,6 +73,8 @@ class Ram(wiring.Component):
         idle = width.bit_length() - 1
         enables = {18: 0b11, 36: 0b1111}.get(width, 0)
         cell: dict[str, Any] = {"p_GSR": "AUTO", "p_RESETMODE": "SYNC"}
+        if self._beside is not None:
+            cell["a_gmmhw_beside"] = str(self._beside)
         for port, address, enable, writing in (
             ("A", Cat(Const(enables, idle), self.write_address), self.write_enable, 1),
             ("B", Cat(Const(0, idle), self.read_address), self.read_enable, 0),

@@ -66,8 +66,9 @@ class Shell(wiring.Component):
         m.submodules.busy_synchronizer = FFSynchronizer(engine.busy, self.busy)
         self._links(m, executor)
 
+        # In logic, since a large engine needs every block RAM.
         m.submodules.identity = identity = Memory(
-            shape=32, depth=IDENTITY_WORDS, init=self.identity
+            shape=32, depth=IDENTITY_WORDS, init=self.identity, attrs={"rom_style": "logic"}
         )
         serve_from_memory(m, executor.buses[Space.IDENTITY], identity)
         self._control(m, executor.buses[Space.CONTROLLER])

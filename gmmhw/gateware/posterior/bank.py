@@ -10,6 +10,7 @@ from amaranth.lib.wiring import In, Out
 
 from gmmhw.config.checks import bits_for_count
 from gmmhw.config.posterior.engine import BANK_PIECE, bank_pieces
+from gmmhw.gateware.arith.multiplier import Place
 from gmmhw.gateware.arith.pipeline import delay, register
 from gmmhw.gateware.arith.ram import Ram, write
 
@@ -25,8 +26,8 @@ class Bank(wiring.Component):
     between each piece and the choice among them. A read sees the writes of earlier cycles.
     """
 
-    def __init__(self, width: int, depth: int, *, staged: bool = False) -> None:
-        self._depth, self._staged = depth, staged
+    def __init__(self, width: int, depth: int, beside: Place, *, staged: bool = False) -> None:
+        self._depth, self._beside, self._staged = depth, beside, staged
         super().__init__(
             {
                 "write_enable": In(1),
@@ -45,7 +46,7 @@ class Bank(wiring.Component):
         read_piece = delay(m, read_address[low:], Ram.latency - 1 + self._staged)
         words = []
         for index, depth in enumerate(bank_pieces(self._depth)):
-            m.submodules[f"piece{index}"] = ram = Ram(len(word), depth)
+            m.submodules[f"piece{index}"] = ram = Ram(len(word), depth, (), self._beside)
             enable = register(m, self.write_enable & (self.write_address[low:] == index), "enable")
             write(m, ram, write_address, word, enable)
             m.d.comb += ram.read_address.eq(read_address)

@@ -15,7 +15,7 @@ from gmmhw.config.checks import bits_for_count, ceil_div
 from gmmhw.config.posterior import formats as fmt
 from gmmhw.config.posterior.blocks import MAX_BEST
 from gmmhw.config.posterior.engine import PosteriorConfig
-from gmmhw.gateware.arith.multiplier import MULTIPLY_LATENCY
+from gmmhw.gateware.arith.multiplier import MULTIPLY_LATENCY, Place
 from gmmhw.gateware.arith.pipeline import replica
 from gmmhw.gateware.posterior.bank import bank_latency
 
@@ -25,6 +25,7 @@ WINDOW_BITS = 6
 ENTRY_LATENCY = bank_latency(staged=False)
 FETCH_LATENCY = ENTRY_LATENCY + 1 + bank_latency(staged=True) + 1 + MULTIPLY_LATENCY
 """From `fetch.start` until the frame's first feature and its square are ready to be stored."""
+LINK_LAG = ENTRY_LATENCY + 2
 SLOT_LEAD = 2
 """`rows.slot` comes this many cycles before its coefficients."""
 TAIL_LATENCY = 13
@@ -44,22 +45,23 @@ class Op(Enum):
     READ = 3
     """Return that unit's entry."""
     LINK = 4
-    """In units below `unit`, link the entry if it is in the window; its frame is at `value`."""
+    """In units below `unit`, link the entry if it is in the window; its frame is at `value`,
+    which comes `LINK_LAG` cycles late."""
     SEEK = 5
-    """Turn to the pairs of `component`, and forget them for later."""
+    """Turn to the pairs of `subject`, and forget them for later."""
 
 
 def chunk_bits(config: PosteriorConfig) -> int:
     return bits_for_count(config.chunks(config.dims))
 
 
-def site(config: PosteriorConfig, index: int) -> int:
-    """The unit's place in the order that a build pins multipliers in.
+def place(config: PosteriorConfig, index: int, slot: int) -> Place:
+    """Where one of a unit's multipliers is, in the order that a build pins them in.
 
     That order starts at the top of an 85F's three rows. A chain that fills them is turned upside
     down, so that both its ends lie by the free logic and block RAM along the bottom.
     """
-    return index + 2 - 2 * (index % 3) if config.units in (9, 12) else index
+    return Place(index + 2 - 2 * (index % 3) if config.units in (9, 12) else index, slot)
 
 
 def round_trip(config: PosteriorConfig) -> int:
@@ -79,7 +81,8 @@ def _outputs(**shapes: Any) -> wiring.Signature:
 def rows_signature(config: PosteriorConfig) -> wiring.Signature:
     """A pass: one vector of coefficients a cycle, then what to do with each row's sum.
 
-    `opening`, `closing` and `buffer` come with the sum, `offset` a cycle later, `shift` two.
+    `opening`, `closing` and `buffer` come with the sum, `offset` a cycle later, `shift` two. While
+    entries are being read, `offset` leaves the controller as zero, and brings them back.
     """
     coefficients = {f"a{i}": signed(fmt.COEFFICIENT_BITS) for i in range(config.lanes)}
     coefficients |= {f"b{i}": signed(fmt.OPERAND_BITS) for i in range(config.lanes)}
@@ -89,12 +92,11 @@ def rows_signature(config: PosteriorConfig) -> wiring.Signature:
 
 
 def fetch_signature(config: PosteriorConfig) -> wiring.Signature:
-    """Copies a frame to the lanes' local memory: selection's at `base`, or the next pair's.
+    """Copies a frame to the lanes' local memory: selection's at `subject`, or the next pair's.
 
-    `lanes` (one-hot) and `slot` say where each feature goes, a cycle before it is ready.
+    `slot` says where each feature goes, a cycle before it is ready. `first` marks the first lane's.
     """
-    base = range(config.unit_features)
-    return _outputs(start=1, buffer=1, base=base, lanes=config.lanes, slot=chunk_bits(config) + 1)
+    return _outputs(start=1, buffer=1, first=1, slot=chunk_bits(config) + 1)
 
 
 def bus_signature(config: PosteriorConfig) -> wiring.Signature:
@@ -102,21 +104,20 @@ def bus_signature(config: PosteriorConfig) -> wiring.Signature:
     return _outputs(op=Op, unit=range(config.units + 1), address=address, value=fmt.OPERAND_BITS)
 
 
-def status_signature(config: PosteriorConfig) -> wiring.Signature:
-    """What comes back, as the OR over the units."""
-    return _outputs(entry=config.heap.index_bits + fmt.SCORE_BITS, congested=1, sorting=1, more=1)
-
-
 def chain_signature(config: PosteriorConfig) -> wiring.Signature:
+    """`subject` is a frame's address when selecting, and otherwise a Gaussian.
+
+    `status` is what comes back, as the OR over the units.
+    """
     return _outputs(
         reset=1,
         rescoring=1,
         best=range(MAX_BEST + 1),
-        component=max(config.heap.index_bits, WINDOW_BITS),
+        subject=max(config.heap.index_bits, WINDOW_BITS, bits_for_count(config.unit_features)),
         rows=rows_signature(config),
         fetch=fetch_signature(config),
         bus=bus_signature(config),
-        status=status_signature(config),
+        status=_outputs(congested=1, sorting=1, more=1),
     )
 
 

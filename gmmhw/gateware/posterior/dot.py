@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from amaranth import Module, Mux, Signal, signed
+from amaranth import Module, Signal, signed
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from gmmhw.config.posterior.blocks import DotConfig
 from gmmhw.gateware.arith.multiplier import Multiplier, Place
-from gmmhw.gateware.arith.pipeline import delay
+from gmmhw.gateware.arith.pipeline import delay, register
 from gmmhw.gateware.arith.tree import adder_tree, tree_levels
 
 
@@ -53,9 +53,13 @@ class Dot(wiring.Component):
 
         valid = delay(m, self.vectors.valid, self.latency - 1, "valid", reset=True)
         last = delay(m, given.last, self.latency - 1, "last")
-        total, partial = Signal(signed(config.sum_bits), reset_less=True), Signal()
-        with m.If(valid):
-            m.d.sync += [total.eq(Mux(partial, total, 0) + chunk), partial.eq(~last)]
+        # Clearing is the register's own reset, so nothing comes before the adder.
+        partial = Signal(signed(config.sum_bits))
+        total = (partial + chunk)[: config.sum_bits]
+        with m.If(valid & last):
+            m.d.sync += partial.eq(0)
+        with m.Elif(valid):
+            m.d.sync += partial.eq(total)
         m.d.sync += self.sums.valid.eq(valid & last)
-        m.d.comb += self.sums.payload.eq(total)
+        m.d.comb += self.sums.payload.eq(register(m, total, "total"))
         return m

@@ -20,6 +20,7 @@ from gmmhw.gateware.posterior.chain import (
     hop,
     round_trip,
 )
+from gmmhw.gateware.posterior.heap import entry_layout
 from gmmhw.gateware.posterior.loader import Loader
 from gmmhw.gateware.posterior.readout import Readout
 from gmmhw.gateware.posterior.scheduler import Scheduler
@@ -79,7 +80,7 @@ class PosteriorEngine(wiring.Component):
         settings = Signal(settings_layout(config))
         invalid = derive_settings(m, config, registers, settings)
         head = chain_signature(config).create(path=("head",))
-        status = self._chain(m, head)
+        status, entry = self._chain(m, head)
         drive(m, head.rows, sequencer.rows)
         drive(m, head.fetch, scheduler.fetch)
         drive(m, head.bus, walk.bus)
@@ -107,7 +108,9 @@ class PosteriorEngine(wiring.Component):
             head.reset.eq(ResetSignal(allow_reset_less=True)),
             head.rescoring.eq(rescoring),
             head.best.eq(settings.best),
-            head.component.eq(Mux(clearing, timer, scheduler.component)),
+            head.subject.eq(
+                Mux(rescoring, scheduler.component, Mux(clearing, timer, scheduler.base))
+            ),
             sequencer.congested.eq(status.congested),
             scheduler.finished.eq(sequencer.finished),
             scheduler.more.eq(status.more),
@@ -119,7 +122,7 @@ class PosteriorEngine(wiring.Component):
             walk.allowed.eq(readout.allowed),
             readout.asked.eq(walk.bus.op == Op.READ),
             readout.last.eq(walk.last),
-            readout.entry.eq(status.entry),
+            readout.entry.eq(entry),
             readout.rescoring.eq(rescoring),
             readout.prune.eq(settings.prune),
         ]
@@ -172,6 +175,9 @@ class PosteriorEngine(wiring.Component):
                 m.d.comb += registers.done.eq(1)
                 fsm.goto("IDLE")
 
+        with m.If(register(m, fsm.ongoing("LISTS") | fsm.ongoing("SOFTMAX"), "reading")):
+            m.d.comb += head.rows.offset[: len(entry)].eq(0)
+
         request = self.memory.request
         for counter, event in (
             (registers.dram_lines, request.valid & request.ready),
@@ -186,8 +192,8 @@ class PosteriorEngine(wiring.Component):
                 m.d.sync += counter.eq(counter + 1)
         return m
 
-    def _chain(self, m: Module, head: Any) -> Any:
-        """Pass `head` through every unit, and return the status that comes back."""
+    def _chain(self, m: Module, head: Any) -> tuple[Any, Any]:
+        """Pass `head` through every unit, and return the status and the entry that come back."""
         link = hop(m, head)
         for index in range(self._config.units):
             # Reset travels down the chain too, so each unit has a domain of the same clock.
@@ -197,4 +203,5 @@ class PosteriorEngine(wiring.Component):
             m.submodules[domain.name] = DomainRenamer(domain.name)(unit)
             drive(m, unit.upstream, link)
             link = unit.downstream
-        return hop(m, link.status, RETURN_HOPS)
+        entry = link.rows.offset[: entry_layout(self._config.heap).size]
+        return hop(m, link.status, RETURN_HOPS), delay(m, entry, RETURN_HOPS, "entry")

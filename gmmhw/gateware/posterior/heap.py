@@ -95,7 +95,10 @@ class HeapFsm(wiring.Component):
         first_below_item = register(m, second_below_item, "first_below_item")
         has_left = register(m, Cat(Const(0, 1), hole) <= size, "has_left")
         has_right = register(m, Cat(Const(1, 1), hole) <= size, "has_right")
-        go_right = register(m, _less(self.read_data, second) & has_right, "go_right")
+        # A missing child is made too great to choose, so nothing follows the carry chain.
+        sign = self.read_data[-1]
+        right = Cat(self.read_data[:-1], sign | ~has_right, sign & has_right)
+        go_right = register(m, _less(right, second), "go_right")
 
         # What a step would write is laid out on every cycle, so only the enable waits for it.
         placing, take_second, written = Signal(), Signal(), state(len(item), "written")

@@ -10,7 +10,7 @@ from gmmhw.config.posterior import formats as fmt
 from gmmhw.config.posterior.engine import PosteriorConfig
 from gmmhw.gateware.arith.pipeline import delay, register
 from gmmhw.gateware.posterior.bank import Bank
-from gmmhw.gateware.posterior.chain import ENTRY_LATENCY, WINDOW_BITS, Op, chain_signature
+from gmmhw.gateware.posterior.chain import ENTRY_LATENCY, WINDOW_BITS, Op, chain_signature, place
 from gmmhw.gateware.posterior.heap import HeapFsm, command_layout, entry_layout
 from gmmhw.gateware.posterior.queue import lut_ram
 
@@ -51,7 +51,8 @@ class Pairs(wiring.Component):
         m = Module()
         config, bus, fetch = self._config, self.chain.bus, self.chain.fetch
         index_bits = config.heap.index_bits
-        m.submodules.bank = bank = Bank(config.entry_bits, config.unit_entries)
+        beside = place(config, self._index, config.lanes // 4)
+        m.submodules.bank = bank = Bank(config.entry_bits, config.unit_entries, beside)
         m.submodules.heap = heap = HeapFsm(config.heap, ENTRY_LATENCY)
         wiring.connect(m, wiring.flipped(self.commands), heap.commands)
         m.d.comb += [heap.best.eq(self.chain.best), self.idle.eq(heap.idle)]
@@ -96,7 +97,7 @@ class Pairs(wiring.Component):
 
         Returns the write to make: its enable, address and word.
         """
-        bus, component = self.chain.bus, self.chain.component
+        bus, component = self.chain.bus, self.chain.subject
         layout = entry_layout(self._config.heap)
         entry = layout(word[: layout.size])
         scanned = delay(
@@ -105,7 +106,6 @@ class Pairs(wiring.Component):
         inside = entry.index[WINDOW_BITS:] == component[WINDOW_BITS:]
         wanted = delay(m, scanned & inside & (entry.score != fmt.ABSENT), 1, "wanted", reset=True)
         address = delay(m, bus.address[: len(cursor.address)], ENTRY_LATENCY + 1, "address")
-        frame = delay(m, bus.value[: len(self.frame)], ENTRY_LATENCY + 2, "frame")
 
         seeking = delay(m, bus.op == Op.SEEK, 1, "seeking", reset=True)
         slot = Mux(bus.op == Op.SEEK, component[:WINDOW_BITS], entry.index[:WINDOW_BITS])
@@ -116,4 +116,8 @@ class Pairs(wiring.Component):
         )
         with m.If(register(m, seeking)):
             m.d.sync += cursor.eq(head)
-        return delay(m, wanted, 1, reset=True), register(m, address), Cat(head, frame)
+        return (
+            delay(m, wanted, 1, reset=True),
+            register(m, address),
+            Cat(head, bus.value)[: self._link.size],
+        )

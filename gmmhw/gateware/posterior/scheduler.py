@@ -28,10 +28,11 @@ class Scheduler(wiring.Component):
         selecting:  for each tile of Gaussians: for each `units` frames of the batch: a pass
         rescoring:  for each wanted Gaussian: passes until no unit has a pair left for it
 
-    Ports: `start`, `rescoring`, `settings` and `busy`; `passes` out and `finished` back; `fetch`;
-    `arriving`, high while the frames at `arriving_frame` are still coming in; `components`; and
-    for the units `component`, `seek`, `more`, and `link`, which starts a scan that `linking`
-    outlasts. A pass is ready about `dims` + 30 cycles after one of two buffers is free.
+    Ports: `start`, `rescoring`, `settings` and `busy`; `passes` out and `finished` back; `fetch`,
+    and the `base` of selection's frames; `arriving`, high while the frames at `arriving_frame` are
+    still coming in; `components`; and for the units `component`, `seek`, `more`, and `link`, which
+    starts a scan that `linking` outlasts. A pass is ready about `dims` + 30 cycles after one of two
+    buffers is free.
     """
 
     def __init__(self, config: PosteriorConfig) -> None:
@@ -41,6 +42,7 @@ class Scheduler(wiring.Component):
                 "settings": In(settings_layout(config)),
                 "passes": Out(stream.Signature(pass_layout(config))),
                 "fetch": Out(fetch_signature(config)),
+                "base": Out(range(config.unit_features)),
                 "arriving_frame": In(range(config.unit_features)),
                 "components": In(stream.Signature(wanted_layout(config))),
                 "component": Out(config.heap.index_bits),
@@ -63,7 +65,7 @@ class Scheduler(wiring.Component):
         components_left = Signal(signed(len(settings.components) + 1), reset_less=True)
         last_group = register(m, frames_left <= config.units, "last_group")
         last_tile = register(m, components_left <= config.tile, "last_tile")
-        missing = register(m, self.arriving & (self.arriving_frame == fetch.base), "missing")
+        missing = register(m, self.arriving & (self.arriving_frame == self.base), "missing")
         linked = Signal()
         same_window = register(m, wanted.component[WINDOW_BITS:] == self.component[WINDOW_BITS:])
         m.d.sync += [
@@ -91,7 +93,7 @@ class Scheduler(wiring.Component):
                 m.d.sync += [
                     frames_left.eq(settings.frames),
                     job.token.base.eq(0),
-                    fetch.base.eq(0),
+                    self.base.eq(0),
                 ]
                 fsm.goto("BUFFER", after=1)
 
@@ -133,7 +135,7 @@ class Scheduler(wiring.Component):
                 m.d.sync += [
                     frames_left.eq(frames_left - config.units),
                     job.token.base.eq(job.token.base + settings.best),
-                    fetch.base.eq(fetch.base + config.dims),
+                    self.base.eq(self.base + config.dims),
                 ]
                 with m.If(~job.release):
                     fsm.goto("BUFFER", after=1)
@@ -162,6 +164,6 @@ class Scheduler(wiring.Component):
             m.d.sync += chunk.eq(chunk + 1)
         with m.If(delay(m, fetch.start, FETCH_LATENCY - 2, reset=True)):
             m.d.sync += [lanes.eq(1), chunk.eq(0)]
-        m.d.comb += [fetch.lanes.eq(lanes), fetch.slot.eq(Cat(chunk, fetch.buffer))]
+        m.d.comb += [fetch.first.eq(lanes[0]), fetch.slot.eq(Cat(chunk, fetch.buffer))]
         more_known = round_trip(config) + ENTRY_LATENCY + 2 - (FETCH_LATENCY + config.lanes - 2)
         return delay(m, lanes[-1] & final, max(more_known, 1), "fetched", reset=True)

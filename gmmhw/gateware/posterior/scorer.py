@@ -9,9 +9,9 @@ from amaranth.lib.wiring import In, Out
 from gmmhw.config.checks import bits_for_count
 from gmmhw.config.posterior import formats as fmt
 from gmmhw.config.posterior.engine import PosteriorConfig
-from gmmhw.gateware.arith.multiplier import MULTIPLY_LATENCY, Multiplier, Place
+from gmmhw.gateware.arith.multiplier import MULTIPLY_LATENCY, Multiplier
 from gmmhw.gateware.arith.pipeline import delay, register, replica
-from gmmhw.gateware.posterior.chain import fetch_signature, rows_signature, site
+from gmmhw.gateware.posterior.chain import fetch_signature, place, rows_signature
 from gmmhw.gateware.posterior.dot import Dot
 from gmmhw.gateware.posterior.queue import lut_ram
 
@@ -44,7 +44,7 @@ class Scorer(wiring.Component):
     """
 
     def __init__(self, config: PosteriorConfig, index: int) -> None:
-        self._config, self._site = config, site(config, index)
+        self._config, self._first = config, place(config, index, 0)
         super().__init__(
             {
                 "rows": In(rows_signature(config)),
@@ -62,9 +62,9 @@ class Scorer(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         config, rows = self._config, self.rows
-        m.submodules.dot = dot = Dot(config.dot, Place(self._site, 0))
+        m.submodules.dot = dot = Dot(config.dot, self._first)
         m.submodules.squarer = squarer = Multiplier(
-            _OPERAND, _OPERAND, Place(self._site, config.lanes)
+            _OPERAND, _OPERAND, self._first.after(config.lanes)
         )
         self._feed_lanes(m, dot, squarer.product)
 
@@ -80,7 +80,8 @@ class Scorer(wiring.Component):
         m.d.comb += [squarer.a.eq(operand), squarer.b.eq(operand)]
 
         low = register(m, value[: fmt.TOTAL_BITS], "low")
-        clipped = register(m, ~_fits(value, fmt.SCORE_BITS) & ~opening, "clipped")
+        wide = register(m, ~_fits(value, fmt.SCORE_BITS), "wide")
+        clipped = wide & ~register(m, opening)
         limit = Mux(register(m, value[-1]), fmt.ABSENT, ~fmt.ABSENT)
         m.d.comb += [
             self.scores.payload.eq(register(m, Mux(clipped, limit, low))),
@@ -88,7 +89,7 @@ class Scorer(wiring.Component):
             Cat(self.opened, self.closed).eq(delay(m, Cat(opening, closing), 2)),
         ]
 
-        far = register(m, ~_fits(value, fmt.OPERAND_BITS), "far")
+        far = wide | register(m, ~_fits(value[: fmt.SCORE_BITS], fmt.OPERAND_BITS), "far")
         marks = (delay(m, valid & mark, 1, reset=True) for mark in (opening, ~opening, closing))
         self._total(m, low.as_signed(), far, squarer.product, *marks)
         with m.If(valid):
@@ -100,12 +101,11 @@ class Scorer(wiring.Component):
         biased = (square[fmt.SQUARE_DROP :] - fmt.SQUARE_BIAS)[: fmt.OPERAND_BITS]
         x = delay(m, self.feature, 1 + MULTIPLY_LATENCY, "x")
         stored = Cat(x, register(m, Mux(self.rescoring, 0, biased), "s"))
-        vector = dot.vectors.payload
+        vector, writing = dot.vectors.payload, fetch.first
         for lane in range(self._config.lanes):
             addresses = replica(m, rows.slot), replica(m, fetch.slot)
-            word = lut_ram(
-                m, 1 << len(rows.slot), *addresses, stored, register(m, fetch.lanes[lane])
-            )
+            writing = register(m, writing, "writing")
+            word = lut_ram(m, 1 << len(rows.slot), *addresses, stored, writing)
             held = register(m, word, "held")
             m.d.comb += [
                 vector.a[lane].eq(held[: len(x)].as_signed() + getattr(rows, f"a{lane}")),

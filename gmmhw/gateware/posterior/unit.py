@@ -16,6 +16,7 @@ from gmmhw.gateware.posterior.chain import (
     chain_signature,
     drive,
     hop,
+    place,
     queue_margin,
 )
 from gmmhw.gateware.posterior.dot import dot_latency
@@ -41,8 +42,9 @@ class Unit(wiring.Component):
               ^           |-------- full scores -------->    |
               '------------------ next pair -----------------'
 
-    `downstream` is `upstream` one cycle later, with this unit's status added. Nothing here can
-    stall: when its heap falls behind, it raises `status.congested` in time for the rows to pause.
+    `downstream` is `upstream` one cycle later, with this unit's status and entries added. Nothing
+    here can stall: when its heap falls behind, it raises `status.congested` in time for the rows
+    to pause.
     """
 
     def __init__(self, config: PosteriorConfig, index: int) -> None:
@@ -73,7 +75,7 @@ class Unit(wiring.Component):
         queue = self._queue_commands(m, scorer, pairs.commands)
         status, before = self.downstream.status, chain.status
         m.d.comb += [
-            status.entry.eq(before.entry | register(m, pairs.entry, "entry")),
+            self.downstream.rows.offset.eq(chain.rows.offset | register(m, pairs.entry, "entry")),
             status.congested.eq(before.congested | ~queue.room),
             status.sorting.eq(before.sorting | register(m, ~queue.empty | ~pairs.idle, "sorting")),
             status.more.eq(before.more | pairs.more),
@@ -82,13 +84,14 @@ class Unit(wiring.Component):
 
     def _feature(self, m: Module, chain: Any, pair_frame: Any) -> Any:
         """The frame memory, read from the fetched frame's first feature on."""
-        bus = chain.bus
+        bus, config = chain.bus, self._config
+        beside = place(config, self._index, 3 * config.lanes // 4)
         m.submodules.frames = frames = Bank(
-            fmt.OPERAND_BITS, self._config.unit_features, staged=True
+            fmt.OPERAND_BITS, config.unit_features, beside, staged=True
         )
         address = Signal.like(pair_frame, reset_less=True)
         starting = delay(m, chain.fetch.start, ENTRY_LATENCY, reset=True)
-        first = Mux(chain.rescoring, pair_frame, chain.fetch.base)
+        first = Mux(chain.rescoring, pair_frame, chain.subject)
         m.d.sync += address.eq(Mux(starting, first, address + 1))
         m.d.comb += [
             frames.write_enable.eq((bus.op == Op.FEATURE) & (bus.unit == self._index)),

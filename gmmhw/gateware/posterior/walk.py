@@ -9,7 +9,7 @@ from amaranth.lib.wiring import In, Out
 from gmmhw.config.posterior import formats as fmt
 from gmmhw.config.posterior.engine import PosteriorConfig
 from gmmhw.gateware.arith.pipeline import delay, register
-from gmmhw.gateware.posterior.chain import Op, bus_signature
+from gmmhw.gateware.posterior.chain import LINK_LAG, Op, bus_signature
 from gmmhw.gateware.posterior.settings import settings_layout
 from gmmhw.gateware.posterior.states import OneHot
 
@@ -47,8 +47,8 @@ class Walk(wiring.Component):
         address, entry = Signal.like(bus.address), Signal.like(bus.address, name="entry")
         frames_left = Signal(signed(len(settings.frames) + 1))
         left = Signal(signed(max(len(settings.dims), len(settings.best)) + 1))
-        features, wide = op == Op.FEATURE, register(m, op == Op.LINK, "wide")
-        storing = register(m, features | (op == Op.LIST), "storing")
+        features, lists, wide = (register(m, op == o) for o in (Op.FEATURE, Op.LIST, Op.LINK))
+        storing = register(m, (op == Op.FEATURE) | (op == Op.LIST), "storing")
         wraps = register(m, wide | (unit == config.units - 1), "wraps")
         few = register(m, frames_left <= config.units, "few")
         final = register(m, Mux(wide, frames_left <= config.units, frames_left == 1), "final")
@@ -83,11 +83,12 @@ class Walk(wiring.Component):
         m.d.comb += self.busy.eq(~fsm.ongoing("IDLE"))
 
         # A list's gap is any word that names no Gaussian.
-        word = register(m, self.data.payload, "word")
-        bits = len(settings.components)
-        gap = word[bits:].any() | ~(word[:bits] - settings.components)[-1]
-        value = Mux(wide, register(m, self.frame), word[: fmt.OPERAND_BITS])
-        top = Mux(register(m, op == Op.LIST), gap, value[-1])
+        given, bits = self.data.payload, len(settings.components)
+        word, known = register(m, given, "word"), (given[:bits] - settings.components)[-1]
+        gap = register(m, given[bits:].any(), "huge") | ~register(m, known, "known")
+        frame = delay(m, self.frame, 1 + LINK_LAG, "late_frame")
+        value = Mux(delay(m, wide, LINK_LAG), frame, word[: fmt.OPERAND_BITS])
+        top = Mux(lists, gap, value[-1])
         reached = Mux(wide, Mux(few, frames_left[: len(unit)], config.units), unit)
         m.d.sync += [bus.value.eq(value), bus.value[-1].eq(top)]
         m.d.comb += [

@@ -83,7 +83,10 @@ def markdown(figures: list[Figure]) -> str:
 
 
 def _draw(figures: list[Figure], path: Path) -> None:
-    rated = [f for group in _by_job(figures).values() for f in group if f.rate]
+    """Where some jobs were measured on boards, only those get their peers drawn."""
+    jobs = _by_job(figures)
+    full = [job for job, group in jobs.items() if sum(bool(f.build) for f in group) > 1] or jobs
+    rated = [f for group in jobs.values() for f in group if f.rate and (f.build or f.job in full)]
     panels = {
         unit: [f for f in rated if f.unit == unit] for unit in dict.fromkeys(f.unit for f in rated)
     }

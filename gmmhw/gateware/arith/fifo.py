@@ -11,25 +11,28 @@ from gmmhw.gateware.arith.pipeline import delay
 from gmmhw.gateware.arith.ram import Ram, write
 
 
-class Fifo(wiring.Component):
-    """Takes every word that `push` offers and gives them to `pop`, up to one a cycle.
+def queue_members(shape: Any) -> dict[str, wiring.Member]:
+    """A queue takes every word that `push` offers and gives them to `pop`, up to one a cycle.
 
-    Once `room` is low, at most `margin` more words may be pushed. `empty` is high when no word
-    pushed on an earlier cycle remains. A word takes three cycles to pass through.
+    Once `room` is low, at most its `margin` of words may still be pushed. `empty` is high when no
+    word pushed on an earlier cycle remains.
     """
+    return {
+        "push": In(stream.Signature(shape, always_ready=True)),
+        "pop": Out(stream.Signature(shape)),
+        "room": Out(1),
+        "empty": Out(1),
+    }
+
+
+class Fifo(wiring.Component):
+    """Ports: see `queue_members`. A word takes three cycles to pass through."""
 
     def __init__(self, shape: Any, depth: int, margin: int) -> None:
         if depth & (depth - 1) or not 0 <= margin <= depth - 4:
             raise InputError("a queue's depth must be a power of two, 4 more than its margin")
         self._shape, self._depth, self._margin = shape, depth, margin
-        super().__init__(
-            {
-                "push": In(stream.Signature(shape, always_ready=True)),
-                "pop": Out(stream.Signature(shape)),
-                "room": Out(1),
-                "empty": Out(1),
-            }
-        )
+        super().__init__(queue_members(shape))
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()

@@ -3,8 +3,9 @@
 from typing import Any
 
 from amaranth import Module, Mux, Signal, signed
-from amaranth.lib import memory, stream, wiring
-from amaranth.lib.wiring import In, Out
+from amaranth.lib import memory, wiring
+
+from gmmhw.gateware.arith.fifo import queue_members
 
 
 def lut_ram(
@@ -30,23 +31,14 @@ def tally(m: Module, up: Any, down: Any, most: int, start: int = 0) -> Any:
 
 
 class Queue(wiring.Component):
-    """Takes every word that `push` offers, and gives them to `pop` from a register.
+    """Holds `depth` words, a power of two, and gives them from a register.
 
-    It holds `depth` words, a power of two. Once `room` is low, at most `margin` more may be
-    pushed. `empty` is high when no word pushed on an earlier cycle remains. A word takes two
-    cycles to pass, and one can pass on every cycle.
+    Ports: see `queue_members`. A word takes two cycles to pass through.
     """
 
     def __init__(self, shape: Any, depth: int, margin: int = 0) -> None:
         self._depth, self._margin = depth, margin
-        super().__init__(
-            {
-                "push": In(stream.Signature(shape, always_ready=True)),
-                "pop": Out(stream.Signature(shape)),
-                "room": Out(1),
-                "empty": Out(1),
-            }
-        )
+        super().__init__(queue_members(shape))
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()

@@ -18,6 +18,7 @@ from gmmhw.config.targets import Part
 _RAMS = ("DP16KD", "PDPW16KD")
 _BELOW = 12  # rows from a multiplier to the RAMs that serve it
 _MOST_LOADS = 32  # a net with more is a clock, a reset or an enable, and says nothing of nearness
+_FARTHEST = 12  # nets
 
 
 def _position(cell: Any) -> list[int]:
@@ -25,7 +26,7 @@ def _position(cell: Any) -> list[int]:
 
 
 def _nearest(cells: list[Any], sources: list[int]) -> Any:
-    """For each cell, the one of `sources` that is the fewest nets away; negative if none is."""
+    """For each cell, the one of `sources` that is the fewest nets away; negative if it is far."""
     nets = defaultdict(set)
     for index, cell in enumerate(cells):
         for bits in cell["connections"].values():
@@ -37,13 +38,15 @@ def _nearest(cells: list[Any], sources: list[int]) -> Any:
     links = np.array([(len(cells) + net, end) for net, ends in enumerate(local) for end in ends])
     size = len(cells) + len(local)
     graph = coo_array((np.ones(len(links)), links.T.astype(np.int32)), (size, size))
-    return dijkstra(graph, False, sources, return_predecessors=True, min_only=True)[2]
+    found = dijkstra(graph, False, sources, True, limit=2 * _FARTHEST, min_only=True)
+    return found[2]
 
 
 def pin_rams(named_cells: dict[str, Any], part: Part) -> bool:
     """If any RAM of a Yosys JSON module asks to be beside a multiplier, set `BEL` on all of them.
 
-    The others go along the bottom, under the multiplier that they are most closely wired to.
+    The others go along the bottom: under the multiplier that they feed, or else at the right, which
+    a chain's controller leaves free.
     """
     cells = [named_cells[name] for name in sorted(named_cells)]
     rams = [index for index, cell in enumerate(cells) if cell["type"] in _RAMS]
@@ -55,12 +58,13 @@ def pin_rams(named_cells: dict[str, Any], part: Part) -> bool:
         if (place := cell["attributes"].get("gmmhw_place"))
     }
     nearest, wishes = _nearest(cells, [*places.values()]), []
+    far_x = part.dsp_columns[-len(part.dsp_columns) // 4]
     for index in rams:
         if beside := cells[index]["attributes"].get("gmmhw_beside"):
             x, y = _position(cells[places[beside]])
             wishes.append((x, y + _BELOW))
         else:
-            x = _position(cells[nearest[index]])[0] if nearest[index] >= 0 else 0
+            x = _position(cells[nearest[index]])[0] if nearest[index] >= 0 else far_x
             wishes.append((x, part.ram_rows[-1] + _BELOW))
 
     sites = [(x + 2 * z, y, z) for y in part.ram_rows for x in part.dsp_columns for z in range(4)]

@@ -3,7 +3,9 @@
 import copy
 import functools
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any, Literal
+from unittest.mock import patch
 
 import migen
 from amaranth import ClockSignal, Instance, ResetSignal
@@ -62,6 +64,19 @@ class DramCore:
         )
 
 
+class _Timer(migen.Module):
+    """Keeps the cycles of LiteDRAM's refresh timer, but gives `done` from a register.
+
+    On a full chip the placer leaves such a counter far from the controller's longest path.
+    """
+
+    def __init__(self, period: int) -> None:
+        self.wait, self.done = migen.Signal(), migen.Signal()
+        left, counting = migen.Signal(max=period, reset=period - 1), self.wait & ~self.done
+        self.sync += left.eq(migen.Mux(counting, left - 1, period - 1))
+        self.sync += self.done.eq(counting & (left == 1))
+
+
 @functools.cache
 def dram_core(dram: Dram, system_mhz: float, on: Literal["pins", "model", "started"]) -> DramCore:
     """The controller `on` its PHY's pins, a model, or a model that needs no host to start it."""
@@ -74,7 +89,8 @@ def dram_core(dram: Dram, system_mhz: float, on: Literal["pins", "model", "start
     phy = _phy(CoreBuilder() if modelled else top, dram, chip, hertz)
     if modelled:
         phy = DramModel(top, phy.settings, chip.geom_settings, started=on == "started")
-    controller = LiteDRAMCore(phy, chip.geom_settings, chip.timing_settings, hertz)
+    with patch("litedram.core.refresher.RefreshTimer", _Timer):
+        controller = LiteDRAMCore(phy, chip.geom_settings, chip.timing_settings, hertz)
     top.submodules += phy, controller
 
     port = controller.crossbar.get_port()
@@ -126,7 +142,11 @@ def _phy(top: CoreBuilder, dram: Dram, chip: Any, hertz: float) -> Any:
     common |= dict.fromkeys(("ras_n", "cas_n", "we_n", "cke"), 1)
     if dram.kind == "sdram":
         top.domain("sys2x")
-        return HalfRateGENSDRPHY(top.pads(**common, cs_n=1), hertz)
+        pads = top.pads(**common, cs_n=1)
+        # Every write is of whole words, and the PHY's masks would be its slowest outputs.
+        top.comb += pads.dm.eq(0)
+        driven = {name: getattr(pads, name) for name, _ in pads.layout if name != "dm"}
+        return HalfRateGENSDRPHY(SimpleNamespace(**driven), hertz)
     top.domain("sys2x", reset_less=True)
     top.domain("init")
     phy = ECP5DDRPHY(top.pads(**common, dqs_p=2, clk_p=1, odt=1), hertz)

@@ -127,8 +127,10 @@ class PosteriorEngine(wiring.Component):
             readout.prune.eq(settings.prune),
         ]
         diagonal = Cat(settings.diagonal_base, settings.diagonal_lines)
+        # Either command is steady for some cycles before it is given.
+        command = register(m, Mux(rescoring, wanted.commands.payload, diagonal), "command")
         m.d.comb += [
-            reader.command.payload.eq(Mux(rescoring, wanted.commands.payload, diagonal)),
+            reader.command.payload.eq(command),
             reader.command.valid.eq(wanted.commands.valid | start & ~rescoring),
             wanted.commands.ready.eq(reader.command.ready),
         ]

@@ -104,7 +104,8 @@ class Pairs(wiring.Component):
             m, (bus.op == Op.LINK) & (bus.unit > self._index), ENTRY_LATENCY, reset=True
         )
         inside = entry.index[WINDOW_BITS:] == component[WINDOW_BITS:]
-        wanted = delay(m, scanned & inside & (entry.score != fmt.ABSENT), 1, "wanted", reset=True)
+        present = register(m, entry.score != fmt.ABSENT, "present")
+        wanted = delay(m, scanned & inside, 1, "inside", reset=True) & present
         address = delay(m, bus.address[: len(cursor.address)], ENTRY_LATENCY + 1, "address")
 
         seeking = delay(m, bus.op == Op.SEEK, 1, "seeking", reset=True)

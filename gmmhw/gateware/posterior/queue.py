@@ -26,7 +26,7 @@ def tally(m: Module, up: Any, down: Any, most: int, start: int = 0) -> Any:
     """A count of up to `most`, held as one less so that its top bit says "none"."""
     count = Signal(signed(most.bit_length() + 1), init=start - 1, name="tally")
     with m.If(up ^ down):
-        m.d.sync += count.eq(Mux(up, count + 1, count - 1))
+        m.d.sync += count.eq(count + Mux(up, 1, -1))
     return count
 
 

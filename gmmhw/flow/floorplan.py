@@ -1,7 +1,7 @@
 """Gives every block RAM a site, by the multipliers that `pinning` has placed.
 
-With no free RAM left, nextpnr's electrostatic placer can be used. It never converges while it has
-a full chip's RAMs to move, and on a full chip its wires are a third shorter than the default's.
+That suits nextpnr's electrostatic placer, which makes shorter wires than its default, but may never
+converge while it has most of a chip's RAMs to move.
 """
 
 import re
@@ -42,11 +42,11 @@ def _nearest(cells: list[Any], sources: list[int]) -> Any:
     return found[2]
 
 
-def pin_rams(named_cells: dict[str, Any], part: Part) -> bool:
+def pin_rams(named_cells: dict[str, Any], part: Part, margin: int = 0) -> bool:
     """If any RAM of a Yosys JSON module asks to be beside a multiplier, set `BEL` on all of them.
 
-    The others go along the bottom: under the multiplier that they feed, or else at the right, which
-    a chain's controller leaves free.
+    The others go along the bottom, and draw their logic with them. They lie under the multiplier
+    that they feed, moved `margin` columns to the right; or, if they feed none, on the right.
     """
     cells = [named_cells[name] for name in sorted(named_cells)]
     rams = [index for index, cell in enumerate(cells) if cell["type"] in _RAMS]
@@ -64,7 +64,7 @@ def pin_rams(named_cells: dict[str, Any], part: Part) -> bool:
             x, y = _position(cells[places[beside]])
             wishes.append((x, y + _BELOW))
         else:
-            x = _position(cells[nearest[index]])[0] if nearest[index] >= 0 else far_x
+            x = _position(cells[nearest[index]])[0] + margin if nearest[index] >= 0 else far_x
             wishes.append((x, part.ram_rows[-1] + _BELOW))
 
     sites = [(x + 2 * z, y, z) for y in part.ram_rows for x in part.dsp_columns for z in range(4)]

@@ -41,8 +41,10 @@ class Synthesised:
     placing: tuple[str, ...] = ()
 
 
-def synthesise(folder: Path, part: Part, verilog: Sequence[str] = ()) -> Synthesised:
-    """Turn `top.il` and any `verilog` files into `top.json`, pinned."""
+def synthesise(
+    folder: Path, part: Part, verilog: Sequence[str] = (), margin: int = 0
+) -> Synthesised:
+    """Turn `top.il` and any `verilog` files into `top.json`, pinned; see `pin_rams` for `margin`."""
     script = [*(f"read_verilog {name}" for name in verilog), "read_rtlil top.il"]
     if part.family == "xc7":
         script.append("synth_xilinx -family xc7 -top top -flatten -noiopad -noclkbuf")
@@ -60,8 +62,9 @@ def synthesise(folder: Path, part: Part, verilog: Sequence[str] = ()) -> Synthes
     if not part.resources.holds(need):
         raise InputError(f"the design needs {need}, but {part.name} has {part.resources}")
     netlist = json.loads((folder / "top.json").read_text(encoding="utf-8"))
-    pin_multipliers(netlist["modules"]["top"]["cells"], part)
-    placing = _ELECTROSTATIC if pin_rams(netlist["modules"]["top"]["cells"], part) else _ANALYTIC
+    placed = netlist["modules"]["top"]["cells"]
+    pin_multipliers(placed, part)
+    placing = _ELECTROSTATIC if pin_rams(placed, part, margin) else _ANALYTIC
     (folder / "top.json").write_text(json.dumps(netlist), encoding="utf-8")
     return Synthesised(used, placing)
 

@@ -42,6 +42,7 @@ class Board:
     lights: tuple[str, ...]  # for: running, memory ready, leased, engine busy
     loader: str  # openFPGALoader's name for the board
     shell: Resources  # what everything but the engine takes
+    dram_columns: int = 0  # at the bottom left of the FPGA, which the controller's logic needs
     rgmii_rx_delay_ns: float = 2.0  # 0 where the PHY delays its clock itself
     held_high: tuple[str, ...] = ()
     pin_attributes: Mapping[str, Mapping[str, str]] = field(default_factory=dict)

@@ -16,6 +16,7 @@ BOARDS = [
         lights=("rgb_led#0.g", "rgb_led#1.g", "rgb_led#2.b", "rgb_led#3.r"),
         loader="ecpix5",
         shell=Resources(luts=12_500, brams=12),
+        dram_columns=16,
         rgmii_rx_delay_ns=0,
         pin_attributes={
             "eth_rgmii.rx_data": {"PULLMODE": "UP"}

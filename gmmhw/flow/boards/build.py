@@ -41,7 +41,8 @@ def build_board(
     part = board.target.part
     top = BoardTop(engine, config, board, choices.mhz or board.engine_mhz, choices.ip)
     write_sources(top, folder)
-    placing = synthesise(folder, part, [f"{core.name}.v" for core in top.cores]).placing
+    verilog = [f"{core.name}.v" for core in top.cores]
+    placing = synthesise(folder, part, verilog, board.dram_columns).placing
     netlist = Netlist(folder)
     synchronisers = netlist.check_synchronisers()
 

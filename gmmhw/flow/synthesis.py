@@ -44,7 +44,7 @@ class Synthesised:
 def synthesise(
     folder: Path, part: Part, verilog: Sequence[str] = (), margin: int = 0
 ) -> Synthesised:
-    """Turn `top.il` and any `verilog` files into `top.json`, pinned; see `pin_rams` for `margin`."""
+    """Turn `top.il` and any `verilog` files into `top.json`, pinned as `pin_rams` says."""
     script = [*(f"read_verilog {name}" for name in verilog), "read_rtlil top.il"]
     if part.family == "xc7":
         script.append("synth_xilinx -family xc7 -top top -flatten -noiopad -noclkbuf")

@@ -172,7 +172,7 @@ def test_kaldi_jobs_through_a_served_board_equal_golden(model, server, reference
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("board", "least"), [("ecpix5-85f", 34_000), ("ulx3s-85f", 10_000)])
+@pytest.mark.parametrize(("board", "least"), [("ecpix5-85f", 67_000), ("ulx3s-85f", 20_000)])
 def test_posterior_rate_and_latency_with_dram(board, least, reference):
     folder, hertz = reference / "kaldi" / "an4-2048x60", find_board(board).engine_mhz * 1e6
     with SequentialFloatMatrixReader(f"ark:{folder / 'feats.ark'}") as reader:

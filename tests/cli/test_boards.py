@@ -19,7 +19,7 @@ from gmmhw.config.boards.catalogue import find_board
 from gmmhw.designs.catalogue import choose
 from gmmhw.designs.on_boards import expected_rate
 from gmmhw.flow.boards import build as flow
-from gmmhw.flow.synthesis import Routed
+from gmmhw.flow.synthesis import Routed, Synthesised
 
 GMMHW = sys.executable, "-m", "gmmhw"
 BOARDS = Path(__file__).parents[2] / "boards"
@@ -71,7 +71,7 @@ def test_a_miss_on_a_fixed_clock_leaves_no_bitstream(built, gmmhw, tmp_path, mon
     for clock in timing["fmax"].values():
         clock["achieved"] = min(clock["achieved"], 99)
     (folder / "timing.json").write_text(json.dumps(timing))
-    monkeypatch.setattr(flow, "synthesise", lambda *_: None)
+    monkeypatch.setattr(flow, "synthesise", lambda *_: Synthesised({}))
     monkeypatch.setattr(
         flow, "route", lambda _, __, seed, ___: seeds.append(seed) or Routed({}, {})
     )

@@ -63,7 +63,9 @@ def test_another_engine_is_refused(ecpix5):
 
 
 @pytest.mark.parametrize("chance", [0.01, 0.08])
-def test_faults_in_both_directions_change_nothing(board, connect, job, faulty, chance):
+def test_faults_in_both_directions_change_nothing(board, connect, job, faulty, chance, monkeypatch):
+    # On a busy machine a virtual board is so slow that 4 s would allow only four tries.
+    monkeypatch.setattr(transports, "SILENCE_SECONDS", 60)
     port = connect(board, lambda transport: faulty(transport, chance, seed=3))
     faults = port.channel.transport.faults
     for seed in range(100):

@@ -15,7 +15,7 @@ from litedram.init import get_sdram_phy_init_sequence
 from litedram.phy.ecp5ddrphy import ECP5DDRPHY
 from litedram.phy.gensdrphy import HalfRateGENSDRPHY
 from litex.soc.interconnect import csr_bus
-from litex.soc.interconnect.csr import CSRStorage
+from litex.soc.interconnect.csr import CSR, CSRStorage
 
 from gmmhw.config.boards.board import Dram
 from gmmhw.flow.boards.core import Core, CoreBuilder
@@ -106,9 +106,10 @@ def dram_core(dram: Dram, system_mhz: float, on: Literal["pins", "model", "start
 
     ready = CSRStorage(name="ready")  # set by the host that has tested the memory
     top.output("ready", ready.storage)
-    addresses = _register_bank(
-        top, [ready, *controller.dfii.get_csrs(), *getattr(phy, "get_csrs", list)()]
-    )
+    registers = [ready, *controller.dfii.get_csrs(), *getattr(phy, "get_csrs", list)()]
+    if dram.kind == "sdram":
+        registers = [_late(top, r) if r.name.endswith("command_issue") else r for r in registers]
+    addresses = _register_bank(top, registers)
 
     steps, _ = get_sdram_phy_init_sequence(phy.settings, chip.timing_settings)
     description = {
@@ -153,6 +154,13 @@ def _phy(top: CoreBuilder, dram: Dram, chip: Any, hertz: float) -> Any:
     top.output("clock_stop", phy.init.stop)
     top.output("clock_reset", phy.init.reset)
     return phy
+
+
+def _late(top: CoreBuilder, strobe: Any) -> Any:
+    """A stand-in that writes `strobe` a cycle later: the half-rate PHY leaves it half of one."""
+    early = CSR(name=strobe.name)
+    top.sync += strobe.re.eq(early.re)
+    return early
 
 
 def _register_bank(top: CoreBuilder, registers: list[Any]) -> dict[str, int]:

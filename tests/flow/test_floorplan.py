@@ -51,3 +51,12 @@ def test_rams_stay_free_unless_one_asks():
     cells = multipliers(DEFAULT_PART, 1, 2) | {"ram": cell("DP16KD", [0])}
     assert not pin_rams(cells, DEFAULT_PART)
     assert not cells["ram"]["attributes"]
+
+
+def test_a_margin_moves_only_the_bottom_rams_to_the_right():
+    cells = multipliers(DEFAULT_PART, 12, 11)
+    cells |= {"own": cell("DP16KD", gmmhw_beside="3,5"), "shared": cell("DP16KD", [305])}
+    pin_rams(cells, DEFAULT_PART, margin=18)
+    x = position(cells["3,5"])[0]
+    assert abs(position(cells["own"])[0] - x) <= 1
+    assert abs(position(cells["shared"])[0] - (x + 18)) <= 2

@@ -18,7 +18,7 @@ from gmmhw.formats.kaldi.groups import Group, in_groups
 from gmmhw.formats.kaldi.writers import TableWriter, open_writer
 from gmmhw.formats.saved import read_mixture
 from gmmhw.mixtures import DiagonalGmm, FullGmm
-from gmmhw.posterior.host.device import PosteriorDevice, Scored
+from gmmhw.posterior.host.device import PosteriorDevice, Posteriors, Scored
 from gmmhw.posterior.model import exact
 from gmmhw.posterior.model.audit import Audit
 from gmmhw.posterior.open import open_posterior
@@ -89,12 +89,22 @@ def write_selections(
         audit.add(group.frames, indices, likelihoods, likelihoods)
     for key, own in group.split(indices):
         writer.write_selection(key, own)
-    return _log_sums(likelihoods)
+    return exact.log_sums(likelihoods)
 
 
 def write_posteriors(
     device: PosteriorDevice, group: Group, writer: TableWriter, audit: Audit | None
 ) -> Floats:
+    if group.selection is None and not audit:
+        found = device.posteriors(group.frames)
+    else:
+        found = Posteriors.of(_scored(device, group, audit))
+    for key, indices, posteriors in group.split(found.indices, found.posteriors):
+        writer.write_posteriors(key, indices, posteriors)
+    return found.totals
+
+
+def _scored(device: PosteriorDevice, group: Group, audit: Audit | None) -> Scored:
     if group.selection is None:
         scored = device.extract(group.frames)
     else:
@@ -102,9 +112,7 @@ def write_posteriors(
         scored = Scored(lists, *device.rescore(group.frames, lists))
     if audit:
         audit.add(group.frames, *scored)
-    for key, indices, posteriors in group.split(scored.indices, scored.posteriors):
-        writer.write_posteriors(key, indices, posteriors)
-    return _log_sums(scored.likelihoods)
+    return scored
 
 
 def write_frame_likes(
@@ -116,9 +124,9 @@ def write_frame_likes(
     audit: Audit | None,
 ) -> Floats:
     x, lists = group.frames.astype(np.float64), group.selection
-    totals = device.totals(x) if lists is None else _log_sums(device.rescore(x, lists)[1])
+    totals = device.totals(x) if lists is None else exact.log_sums(device.rescore(x, lists)[1])
     if audit and lists is not None:
-        audit.add_totals(totals, _log_sums(exact.rescore(model, x, lists.astype(np.int64))))
+        audit.add_totals(totals, exact.log_sums(exact.rescore(model, x, lists.astype(np.int64))))
     elif audit and isinstance(model, DiagonalGmm):
         audit.add_totals(totals, exact.totals(model, x))
     for key, own in group.split(totals):
@@ -129,10 +137,3 @@ def write_frame_likes(
         else:
             log.warning("skipped utterance %s: it has no frames to average", key)
     return totals
-
-
-def _log_sums(likelihoods: Floats) -> Floats:
-    """The log of each frame's total likelihood."""
-    best = np.fmax(likelihoods.max(axis=1), np.finfo(np.float64).min)
-    with np.errstate(divide="ignore"):
-        return best + np.log(np.exp(likelihoods - best[:, None]).sum(axis=1))

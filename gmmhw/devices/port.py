@@ -1,11 +1,19 @@
 """What the host can do to an engine, wherever the engine is."""
 
 from contextlib import AbstractContextManager
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from numpy.typing import ArrayLike
 
 from gmmhw.words import Words
+
+
+class Ahead(NamedTuple):
+    """Data for the next run, to `stage` during this one. The engine has DRAM to itself at first."""
+
+    address: int
+    data: ArrayLike
+    after_cycles: int
 
 
 class Port(Protocol):
@@ -32,7 +40,10 @@ class Port(Protocol):
         The `first` upload of a table's rows, or of a model, is no part of the time `elapsed`.
         """
 
-    def run(self, data: Words | None, max_cycles: int) -> Words:
+    def stage(self, address: int, data: ArrayLike) -> None:
+        """As `upload`, for whole lines that one run reads: no record is kept, nor read back."""
+
+    def run(self, data: Words | None, max_cycles: int, ahead: Ahead | None = None) -> Words:
         """Start a run, feed it `data` (beats, words), and return its results (beats, words).
 
         `max_cycles` bounds the engine's own work, given input and DRAM that never make it wait.

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from gmmhw.blocks.bus.config import ADDRESS_BITS, CONTROL
 from gmmhw.boards.board import Board
+from gmmhw.devices.port import Ahead
 from gmmhw.flow.conditions import Conditions
 from gmmhw.flow.simulator import Dram
 from gmmhw.words import Words
@@ -77,7 +78,12 @@ class SimulatedPort:
         raw = np.ascontiguousarray(data).reshape(-1).view(np.uint8)
         self.simulator.memory[address : address + len(raw)] = raw
 
-    def run(self, data: Words | None, max_cycles: int) -> Words:
+    def stage(self, address: int, data: ArrayLike) -> None:
+        self.upload(address, data)
+
+    def run(self, data: Words | None, max_cycles: int, ahead: Ahead | None = None) -> Words:
+        if ahead:
+            self.stage(ahead.address, ahead.data)
         self.write(CONTROL.address, 1)
         return self.simulator.run(
             {} if data is None else {"data": data},

@@ -71,9 +71,18 @@ def random_model(components: int, dims: int, rng: np.random.Generator) -> FullGm
 
 
 def compare(
-    port: Port, config: PosteriorConfig, model: FullGmm, frames: int, best: int, seed: int
+    port: Port,
+    config: PosteriorConfig,
+    model: FullGmm,
+    frames: int,
+    best: int,
+    seed: int,
+    for_links: bool = True,
 ) -> RunReport:
-    """Run each kind of mode on random frames, a few at the ends of the range, in RTL and golden."""
+    """Run each kind of mode on random frames, a few at the ends of the range, in RTL and golden.
+
+    The modes `for_links` are left out of a bundle's testbench, which has one image of DRAM.
+    """
     rng, diagonal = np.random.default_rng(seed), model.to_diagonal()
     scale, prune = Scale.around(diagonal), pruning_gap(rng.choice([0, 0.025]), fmt.SOFTMAX)
     models = Models(
@@ -86,18 +95,18 @@ def compare(
     lists[np.arange(best) > rng.integers(-1, 2 * best, (frames, 1))] = -1
 
     screen = Mode.SCREEN if rng.random() < 0.5 else Mode(0)
-    modes = [
-        Mode.SELECT | Mode.RESCORE,
-        Mode.RESCORE,
-        Mode.SELECT,
-        Mode.SELECT | Mode.SOFTMAX | screen,
-    ]
+    both, diagonal_only = Mode.SELECT | Mode.RESCORE, Mode.SELECT | Mode.SOFTMAX | screen
+    modes = [both, Mode.RESCORE, Mode.SELECT, diagonal_only]
+    if for_links:
+        brief = Mode.STAGED | Mode.KEPT
+        modes += [both | brief | Mode.CUTOFF, Mode.RESCORE | Mode.STAGED, diagonal_only | brief]
     report = RunReport("sim")
     rtl, golden = RtlEngine(models, port, config, report), GoldenEngine(models)
     for mode in modes:
         listed = None if Mode.SELECT in mode else lists
-        given = (mode, features, min(best, model.components) if listed is None else best)
-        require_equal(f"{mode.name} results", rtl.run(*given, listed), golden.run(*given, listed))
+        given = (mode, features, min(best, model.components) if listed is None else best, listed)
+        for tables in zip(rtl.run(*given).tables, golden.run(*given).tables, strict=True):
+            require_equal(f"{mode.name} results", *tables)
         report.items += frames
     return report
 
@@ -114,9 +123,10 @@ def testbench(config: PosteriorConfig | PaperPosteriorConfig, conditions: Condit
     best = 3 if conditions.brief else USUAL_BEST
     if conditions.brief:
         frames, sizes = min(frames, config.units + 1), [(min(config.components, 5), config.dims)]
+    options = conditions.seed, not conditions.brief
     try:
         reports = [
-            compare(port, config, random_model(k, dims, rng), frames, best, conditions.seed)
+            compare(port, config, random_model(k, dims, rng), frames, best, *options)
             for k, dims in sizes
         ]
     finally:

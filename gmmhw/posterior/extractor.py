@@ -20,6 +20,7 @@ from gmmhw.posterior.model.audit import Audit
 from gmmhw.posterior.open import open_posterior
 
 if TYPE_CHECKING:
+    from scipy.sparse import csr_array
     from sklearn.mixture import GaussianMixture
 
 _DEFAULT_N = 20
@@ -94,7 +95,20 @@ class PosteriorExtractor:
     def __call__(self, frames: ArrayLike) -> tuple[Ints, Floats]:
         """The indices and the posteriors, (frames, n) each, in the order of selection."""
         with self._watching_the_host():
-            return self._device.extract(frames)[:2]
+            return self._device.posteriors(frames, whole_lists=True)[:2]
+
+    def sparse(self, frames: ArrayLike) -> "csr_array":
+        """The same posteriors as a SciPy array of (frames, Gaussians).
+
+        On a board this is the fastest, as the Gaussians that are pruned never cross the link.
+        """
+        from scipy.sparse import csr_array
+
+        with self._watching_the_host():
+            indices, posteriors, _ = self._device.posteriors(frames)
+        kept = np.nonzero(posteriors)
+        shape = len(indices), self._device.components
+        return csr_array((posteriors[kept], (kept[0], indices[kept])), shape)
 
     def select(self, frames: ArrayLike) -> tuple[Ints, Floats]:
         """The first stage alone: the indices, best first, and their diagonal log-likelihoods."""

@@ -37,13 +37,14 @@ def bus_members() -> dict[str, wiring.Member]:
 class MemoryPort(wiring.Signature):
     """Reads DRAM. A request is the address of a 64-byte line, counted in lines.
 
-    Each line comes back as `512 / width` little-endian words, in the order of the requests.
+    Each line comes back as `512 / width` little-endian words, in the order of the requests. If
+    it is `shared`, the host may be writing other lines at full speed while the engine reads.
     """
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, *, shared: bool = False) -> None:
         if width not in (32, 64, 128, 256, 512):
             raise InputError(f"a memory word is 32, 64, 128, 256 or 512 bits, not {width}")
-        self.width = width
+        self.width, self.shared = width, shared
         self.words_per_line = 8 * LINE_BYTES // width
         super().__init__(
             {

@@ -59,23 +59,29 @@ class Softmax(wiring.Component):
         Stream out of {score, posterior, last}, in the same order. The first maximum is always
         kept, and an absent score gets zero.
 
+    With `tag_bits`, an entry's `tag` passes through beside its score. Its result then also has its
+    `share`: -log2 of its posterior before pruning, in the format of `prune`.
+
     The passes share one `Exp2` and one `Log2` on alternate cycles, so an entry takes two cycles; a
     list of n leaves about 6n + 45 cycles after it starts. At most `capacity` entries are inside.
     Model: `gmmhw.blocks.softmax.model.softmax`.
     """
 
-    def __init__(self, config: SoftmaxConfig, *, screening: bool = False) -> None:
+    def __init__(
+        self, config: SoftmaxConfig, *, screening: bool = False, tag_bits: int = 0
+    ) -> None:
         self._config, self._screening = config, screening
-        score = signed(config.score_bits)
+        self._carried = {"score": signed(config.score_bits), "tag": tag_bits}
+        self._share = {"share": config.gap_bits if tag_bits else 0}
         result = data.StructLayout(
-            {"score": score, "posterior": config.posterior_bits + 1, "last": 1}
+            self._carried | self._share | {"posterior": config.posterior_bits + 1, "last": 1}
         )
         self._depth = max(16, 1 << bits_for_count(config.best))
         self.capacity = 3 * self._depth + _DONE_DEPTH + 1
         self._sum_bits = config.posterior_bits + config.best.bit_length()
         super().__init__(
             {
-                "scores": In(stream.Signature(data.StructLayout({"score": score, "last": 1}))),
+                "scores": In(stream.Signature(data.StructLayout(self._carried | {"last": 1}))),
                 "prune": In(config.gap_bits),
                 "posteriors": Out(stream.Signature(result)),
             }
@@ -89,10 +95,10 @@ class Softmax(wiring.Component):
         m.submodules.log = log = Log2(logs, self._sum_bits, config.posterior_bits)
         score, gap = signed(config.score_bits), config.gap_bits
         log_bits = logs.fraction_bits + 3
-        entry = {"score": score, "gap": gap, "present": 1}
-        scored = _Store(m, self._depth, {"score": score}, score)
+        entry = self._carried | {"gap": gap, "present": 1}
+        scored = _Store(m, self._depth, self._carried, score)
         summed = _Store(m, self._depth, entry | {"term": len(exp.value), "top": 1}, log_bits)
-        pruned = _Store(m, self._depth, entry, log_bits)
+        pruned = _Store(m, self._depth, entry | self._share, log_bits)
         term_delay = _GAP_LATENCY + 1 + exp.latency  # from taking an entry to its exp2
         margin = ceil_div(margin_for(1 + term_delay), 2)
         m.submodules.done = done = Queue(self.posteriors.payload.shape(), _DONE_DEPTH, margin)
@@ -117,6 +123,7 @@ class Softmax(wiring.Component):
             m.d.sync += seen.eq((seen | top) & ~early.last)
         fields = (
             early.score,
+            early.tag,
             delay(m, first_gap, term_delay - _GAP_LATENCY),
             early.score != config.absent,
         )
@@ -135,7 +142,9 @@ class Softmax(wiring.Component):
         valid = delay(m, summed.taken, _GAP_LATENCY + _PRUNE_LATENCY, reset=True)
         late = delay(m, summed.entry, _GAP_LATENCY + _PRUNE_LATENCY)
         kept = delay(m, ~(self.prune - share)[-1], _PRUNE_LATENCY) | late.top
-        push(m, pruned.entries, Cat(late.score, late.gap, late.present & kept, late.last), valid)
+        unpruned = delay(m, share[: len(pruned.entry.share)], _PRUNE_LATENCY, "share")
+        judged = Cat(late.score, late.tag, late.gap, late.present & kept, unpruned, late.last)
+        push(m, pruned.entries, judged, valid)
         second_sum = self._sum(m, Mux(kept, late.term, 0), valid, valid & late.last)
 
         m.d.comb += log.value.eq(register(m, Mux(first_sum[1], first_sum[0], second_sum[0])))
@@ -145,7 +154,9 @@ class Softmax(wiring.Component):
             push(m, store.summaries, log_total, delay(m, complete, log_delay, reset=True))
 
         final = delay(m, pruned.entry, term_delay)
-        result = Cat(final.score, Mux(final.present, exp.value, 0), final.last)
+        result = Cat(
+            final.score, final.tag, final.share, Mux(final.present, exp.value, 0), final.last
+        )
         push(m, done, result, delay(m, pruned.taken, term_delay, reset=True))
         return m
 

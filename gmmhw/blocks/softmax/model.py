@@ -24,6 +24,13 @@ def softmax(scores: Ints, prune: int, config: SoftmaxConfig, *, screen: bool = F
     A row's first maximum is always kept, unless the row is all absent. With `screen`, entries more
     than `prune` below the maximum count for nothing, even before pruning.
     """
+    return softmax_and_shares(scores, prune, config, screen=screen)[0]
+
+
+def softmax_and_shares(
+    scores: Ints, prune: int, config: SoftmaxConfig, *, screen: bool = False
+) -> tuple[Ints, Ints]:
+    """Also gives -log2 of each posterior before pruning, in the format of `prune`."""
     logs, widest = config.logs, (1 << config.gap_bits) - 1
     below = scores.max(axis=-1, keepdims=True) - scores
     gaps = np.minimum(below >> (config.fraction_bits - logs.fraction_bits), widest)
@@ -36,5 +43,6 @@ def softmax(scores: Ints, prune: int, config: SoftmaxConfig, *, screen: bool = F
         return np.minimum(gaps + log_total, widest)
 
     first_maximum = np.arange(scores.shape[-1]) == below.argmin(axis=-1, keepdims=True)
-    kept = (shares(gaps <= prune if screen else True) <= prune) | first_maximum
-    return np.where(kept & present, exp2(shares(kept), logs, config.guard_bits), 0)
+    unpruned = shares(gaps <= prune if screen else True)
+    kept = (unpruned <= prune) | first_maximum
+    return np.where(kept & present, exp2(shares(kept), logs, config.guard_bits), 0), unpruned

@@ -16,6 +16,7 @@ from gmmhw.boards.host.streaming import Run
 from gmmhw.boards.host.transports import LinkError, Transport, open_transport
 from gmmhw.boards.identity import Identity
 from gmmhw.boards.protocol import DIRECTORY_BYTES, IDENTITY_WORDS, Op, Space, Status
+from gmmhw.devices.port import Ahead
 from gmmhw.errors import GmmhwError, InputError
 from gmmhw.progress import log
 from gmmhw.words import Words
@@ -42,6 +43,7 @@ class RemotePort:
         if self.identity.buffers["udp"]:
             self.channel.key = key or user_key()
         self._memory_started = False
+        self._directory: list[uploads.Entry] | None = None  # of uploads, if it is known
         self._last_session = 0  # of the last turn, if it ended well
         self._give_way_until = 0.0
 
@@ -100,7 +102,7 @@ class RemotePort:
             )
         self.channel.call(Op.RESET)
         self.channel.counters = dict.fromkeys(self.channel.counters, 0)
-        self._memory_started = False
+        self._memory_started, self._directory = False, None
 
     def free(self) -> None:
         """Make the board forget its key, so that the next client claims it. Not over UDP."""
@@ -122,16 +124,31 @@ class RemotePort:
         fetched = [address for span in spans for address in span]
         return self.channel.collect(requests)[np.searchsorted(fetched, addresses)]
 
-    def upload(self, address: int, data: ArrayLike, *, first: bool = False) -> None:
+    def _start_memory(self) -> None:
         if self.identity.dram and not self._memory_started:
             DramStarter(self.channel, self.identity.dram).ensure_started()
             self._memory_started = True
+
+    def upload(self, address: int, data: ArrayLike, *, first: bool = False) -> None:
+        self._start_memory()
+        self._directory = None
         uploads.upload(self.channel, self.memory_bytes, address, data)
 
-    def run(self, data: Words | None, max_cycles: int) -> Words:
+    def stage(self, address: int, data: ArrayLike) -> None:
+        self._start_memory()
+        channel, size = self.channel, self.memory_bytes
+        if self._directory is None:
+            self._directory = uploads.read_directory(channel, size)
+        self._directory = uploads.stage(channel, size, address, data, self._directory)
+
+    def run(self, data: Words | None, max_cycles: int, ahead: Ahead | None = None) -> Words:
         words = np.ravel(np.zeros(0, np.uint32) if data is None else data)
-        results = Run(self.channel, words, self.identity.buffers["data"], max_cycles).complete()
-        return results.reshape(-1, self.identity.result_words)
+        run = Run(self.channel, words, self.identity.buffers["data"], max_cycles)
+        run.start()
+        if ahead:
+            run.wait_for(ahead.after_cycles)
+            self.stage(ahead.address, ahead.data)
+        return run.complete().reshape(-1, self.identity.result_words)
 
     def elapsed(self, cycles: int) -> int:
         return cycles

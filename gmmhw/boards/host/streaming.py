@@ -29,9 +29,20 @@ class Run:
         self._results = bytearray()
         self._cycles: int | None = None  # the engine's count, when it was last watched
 
+    def start(self) -> None:
+        self._channel.write(Space.REGISTERS, 0, np.array([CONTROL.address, 1]))
+
+    def wait_for(self, cycles: int) -> None:
+        """Return once the engine has run for so long, or has stopped."""
+        before = -1
+        while before < (count := self._count()) < cycles:
+            before = count
+
+    def _count(self) -> int:
+        return int(self._channel.read(Space.REGISTERS, CYCLES.address, 1)[0])
+
     def complete(self) -> Words:
         channel, counters = self._channel, self._channel.counters
-        channel.write(Space.REGISTERS, 0, np.array([CONTROL.address, 1]))
         seen = None
         while counters["runs"] == self._before["runs"] or self._received < counters["produced"]:
             if seen != counters:
@@ -79,7 +90,7 @@ class Run:
         self._channel.clock.sleep(min((now - self._quiet_since) * _PAUSE_SHARE, _LONGEST_PAUSE))
         if now - self._watched_at < _WATCH_SECONDS:
             return
-        cycles = int(self._channel.read(Space.REGISTERS, CYCLES.address, 1)[0])
+        cycles = self._count()
         if self._cycles is not None:
             self._quiet_cycles += (cycles - self._cycles) % 2**32
         if cycles == self._cycles or self._quiet_cycles > self._cycle_limit:

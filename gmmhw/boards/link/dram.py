@@ -1,12 +1,13 @@
 """Shares LiteDRAM's native port between the engine and the link."""
 
-from amaranth import Cat, DomainRenamer, Module, ResetInserter, Signal
+from amaranth import Cat, DomainRenamer, Module, Mux, ResetInserter, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.fifo import SyncFIFOBuffered
 from amaranth.lib.wiring import In, Out, connect, flipped
 from amaranth.utils import exact_log2
 
 from gmmhw.blocks.bus.config import LINE_BYTES
+from gmmhw.blocks.bus.ports import MemoryPort
 from gmmhw.blocks.queues.skid import SkidBuffer
 from gmmhw.boards.link.crossing import Crossing, Resizer
 from gmmhw.boards.link.executor import Bus
@@ -14,6 +15,7 @@ from gmmhw.boards.link.executor import Bus
 Command = data.StructLayout({"address": 28, "write": 1})  # the address counts beats
 _WRITE_BEATS = 16
 _ENGINE_BEATS, _LINK_BEATS = 32, 16  # the reads that each side may have under way
+_LINGER_CYCLES = 4  # from a packet's last word until its beat has been asked for
 
 
 class NativePort(wiring.Signature):
@@ -62,15 +64,17 @@ class DramBridge(wiring.Component):
     """The engine's memory port, in domain `engine`, and the link's MEMORY space, on one port.
 
     The link goes first. The port changes hands only when no read is under way, and each side has
-    its own buffer, so a stalled engine never blocks the link.
+    its own buffer, so a stalled engine never blocks the link. If `memory` is `shared`, the link
+    also keeps the port between the beats of a packet: to hand it over for each would be slower
+    than the wire.
 
     Ports: `memory`; `bus`, for whole lines; `native`; `flush` (domain `sync`) and `engine_reset`
     (domain `engine`), to be raised together until `flushed`. Adds about 10 cycles of each clock
     to the controller's latency, and sustains its full rate.
     """
 
-    def __init__(self, memory: wiring.Signature, native_width: int) -> None:
-        self.native_width = native_width
+    def __init__(self, memory: MemoryPort, native_width: int) -> None:
+        self.native_width, self._shared = native_width, memory.shared
         flags = {"flush": In(1), "flushed": Out(1), "engine_reset": In(1)}
         super().__init__(
             {
@@ -94,11 +98,16 @@ class DramBridge(wiring.Component):
         arrived, beat = Signal(), Signal(self.native_width, reset_less=True)
         m.d.sync += [arrived.eq(self.native.read_valid), beat.eq(self.native.read_data)]
         m.d.sync += awaited.eq(awaited + (engine_beats.reserve | link_beats.reserve) - arrived)
-        with m.If((awaited == 0) & (link.valid | engine.valid)):
-            m.d.sync += link_has_port.eq(link.valid)
+        claimed = link.valid
+        if self._shared:
+            lately = Signal(_LINGER_CYCLES)
+            m.d.sync += lately.eq(Mux(self.bus.access.valid | link.valid, -1, lately[1:]))
+            claimed = lately[0]
+        with m.If((awaited == 0) & (claimed | engine.valid)):
+            m.d.sync += link_has_port.eq(claimed)
 
         for client, beats, has_port, may_ask in (
-            (engine, engine_beats, ~link_has_port, ~link.valid),
+            (engine, engine_beats, ~link_has_port, ~claimed),
             (link, link_beats, link_has_port, 1),
         ):
             m.d.comb += [beats.arrived.eq(arrived & has_port), beats.beat.eq(beat)]

@@ -10,7 +10,7 @@ from gmmhw.blocks.pipeline import register
 from gmmhw.blocks.queues.small import lut_ram
 from gmmhw.flow.axi.snoop import setting
 from gmmhw.posterior.config import formats as fmt
-from gmmhw.posterior.config.engine import PosteriorConfig
+from gmmhw.posterior.config.engine import Mode, PosteriorConfig
 from gmmhw.posterior.gateware.readout import Result
 from gmmhw.posterior.paper.config import PaperPosteriorConfig
 from gmmhw.posterior.paper.gateware.stages import Entry
@@ -36,10 +36,14 @@ def _frame_of(
 
 
 def flagged_entry(config: PosteriorConfig, m: Module, engine: wiring.Component) -> Value:
-    """The entry's score is absent, or a feature of its frame was beyond `FEATURE_LIMIT`."""
-    frames, dims, best = (
-        setting(m, engine, config.registers, name) for name in ("frames", "dims", "best")
+    """The entry's score is absent, or a feature of its frame was beyond `FEATURE_LIMIT`.
+
+    It stays low in the modes that keep features or entries off the streams.
+    """
+    mode, frames, dims, best = (
+        setting(m, engine, config.registers, name) for name in ("mode", "frames", "dims", "best")
     )
+    seen = register(m, mode & (Mode.STAGED | Mode.CUTOFF | Mode.KEPT) == 0, "seen")
     last_frame = register(m, (frames - 1)[: len(frames)], "last_frame")
     loaded, wild = Signal(), Signal()
     feature = engine.data.payload.as_signed()
@@ -54,4 +58,4 @@ def flagged_entry(config: PosteriorConfig, m: Module, engine: wiring.Component) 
 
     leaving, _ = _frame_of(m, engine, engine.results.valid & engine.results.ready, best, last_frame)
     marked = lut_ram(m, 1 << len(frames), leaving, arriving, wild | outside, taken & ~loaded)
-    return marked | (Result(engine.results.payload).score == fmt.ABSENT)
+    return seen & (marked | (Result(engine.results.payload).score == fmt.ABSENT))

@@ -20,7 +20,7 @@ MAX_UNITS = 32
 
 
 class Mode(IntFlag):
-    """What a run does. It selects, rescores or does both; the other two modify that."""
+    """What a run does. It selects, rescores or does both; the others modify that."""
 
     SELECT = 1
     RESCORE = 2
@@ -29,11 +29,16 @@ class Mode(IntFlag):
     """Give the posteriors of selection's own scores. It adds nothing to RESCORE."""
     SCREEN = 8
     """First drop entries below min-post times the best, as Kaldi's `gmm-global-get-post` does."""
+    STAGED = 16
+    """The batch is in DRAM, and nothing comes on `data`."""
+    CUTOFF = 32
+    """Of each list that it selects, give only the last entry."""
+    KEPT = 64
+    """Of the softmax's entries, give only those with a posterior or with no score."""
 
     @property
-    def phases(self) -> int:
-        """How many results a run gives for each entry: selection's, and the softmax's."""
-        return (Mode.SELECT in self) + bool(self & (Mode.RESCORE | Mode.SOFTMAX))
+    def gives_posteriors(self) -> bool:
+        return bool(self & (Mode.RESCORE | Mode.SOFTMAX))
 
 
 def bank_pieces(depth: int) -> list[int]:
@@ -109,6 +114,11 @@ class PosteriorConfig:
         return (self.ring_depth - RING_MARGIN) // 2 // self.chunks(self.dims)
 
     @property
+    def batch_lines(self) -> int:
+        """The most lines that a staged batch can fill."""
+        return fmt.batch_lines(self.units * (self.unit_features + self.unit_entries))
+
+    @property
     def resources(self) -> Resources:
         """Exact in multipliers and block RAMs, and an estimate in LUTs."""
         unit_rams = _bank_rams(fmt.OPERAND_BITS, self.unit_features)
@@ -127,7 +137,9 @@ class PosteriorConfig:
         settings = {
             "mode": (
                 "1 selects; 2 rescores lists given on `data`; 3 does both; 5 selects, and gives "
-                "the posteriors of those scores. Add 8 to screen the lists before pruning.",
+                "the posteriors of those scores. Add 8 to screen the lists before pruning, 16 "
+                "if the batch is in DRAM, 32 for only the last entry of each selection, and 64 "
+                "for only the posteriors that are kept.",
                 len(Mode),
             ),
             "frames": ("Frames in the batch.", frames),
@@ -141,6 +153,8 @@ class PosteriorConfig:
             "diagonal_base": ("The DRAM line where the diagonal model starts.", line),
             "diagonal_lines": ("Its exact length in lines.", line),
             "full_base": ("The DRAM line where the full model starts.", line),
+            "batch_base": ("The DRAM line where a staged batch starts.", line),
+            "batch_lines": ("Its length in lines.", self.batch_lines.bit_length()),
         }
         status = {
             "refused": ("1 if the latest run ended at once, with a setting out of range.", 1),

@@ -20,6 +20,8 @@ SCORE_BITS = SOFTMAX.score_bits
 SCORE_FRACTION = SOFTMAX.fraction_bits
 ABSENT = SOFTMAX.absent
 """The least score. It stands for anything too far away to hold, and for a gap in a list."""
+SHARE_SHIFT = SCORE_FRACTION - SOFTMAX.logs.fraction_bits
+"""From the softmax's logarithms to scores."""
 
 SHIFT_BITS = 4
 MIN_SHIFT = 3
@@ -37,6 +39,8 @@ TOTAL_BITS = SCORE_BITS + TOTAL_FRACTION - SCORE_FRACTION
 
 WORD_BITS = 64
 WORDS_PER_LINE = 8 * LINE_BYTES // WORD_BITS
+VALUES_PER_WORD = WORD_BITS // OPERAND_BITS
+"""Of a staged batch: features, and then entries of lists."""
 
 
 def pairs(dims: int) -> int:
@@ -47,6 +51,11 @@ def pairs(dims: int) -> int:
 def diagonal_lines(dims: int, components: int) -> int:
     """The lines of a whole diagonal model."""
     return ceil_div(components * (1 + pairs(dims)), WORDS_PER_LINE)
+
+
+def batch_lines(values: int) -> int:
+    """The lines of a staged batch."""
+    return ceil_div(values, VALUES_PER_WORD * WORDS_PER_LINE)
 
 
 def full_lines(dims: int) -> int:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gmmhw.arrays import Ints
+from gmmhw.checks import bits_for_count
 from gmmhw.posterior.config import formats as fmt
 from gmmhw.words import Words, field
 
@@ -86,5 +87,13 @@ RESULT = {
         False,
         "From selection, the Gaussian's index. From the softmax, its posterior with "
         f"{fmt.SOFTMAX.posterior_bits} fraction bits.",
+    ),
+}
+KEPT_RESULT = {
+    "total": Field(28, True, "The frame's score over its whole list, before pruning."),
+    "first": Field(1, False, "1 on a frame's first result."),
+    "index": Field(bits_for_count(fmt.MAX_COMPONENTS), False, "The Gaussian."),
+    "posterior": Field(
+        fmt.SOFTMAX.posterior_bits + 1, False, "Its posterior, or 0 if its score is absent."
     ),
 }

@@ -1,7 +1,6 @@
 """The default posterior engine: a controller, and a chain of units that it broadcasts to."""
 
 from amaranth import (
-    Cat,
     ClockDomain,
     ClockSignal,
     DomainRenamer,
@@ -12,8 +11,9 @@ from amaranth import (
     Value,
 )
 from amaranth.lib import wiring
+from amaranth.lib.wiring import Out
 
-from gmmhw.blocks.bus.ports import Ports, engine_members
+from gmmhw.blocks.bus.ports import MemoryPort, Ports, engine_members
 from gmmhw.blocks.bus.registers import RegisterFile
 from gmmhw.blocks.dot.gateware import dot_latency
 from gmmhw.blocks.heap.gateware import entry_layout
@@ -36,12 +36,18 @@ from gmmhw.posterior.gateware.chain import (
     hop,
     round_trip,
 )
+from gmmhw.posterior.gateware.feeder import Feeder
 from gmmhw.posterior.gateware.loader import Loader
 from gmmhw.posterior.gateware.readout import Readout
 from gmmhw.posterior.gateware.scheduler import Scheduler
 from gmmhw.posterior.gateware.scorer import Scorer
 from gmmhw.posterior.gateware.sequencer import Sequencer
-from gmmhw.posterior.gateware.settings import SETTLING_CYCLES, derive_settings, settings_layout
+from gmmhw.posterior.gateware.settings import (
+    SETTLING_CYCLES,
+    derive_settings,
+    mode_flags,
+    settings_layout,
+)
 from gmmhw.posterior.gateware.unit import Unit
 from gmmhw.posterior.gateware.walk import Walk
 from gmmhw.posterior.gateware.wanted import Wanted, clearing_cycles
@@ -61,18 +67,20 @@ def heap_queue_margin(config: PosteriorConfig) -> int:
 class PosteriorEngine(wiring.Component):
     """Selects, rescores or does both for one batch of frames in each run: see `Mode`.
 
-        memory -> DramReader -> Loader -> Sequencer -> Unit -> Unit -> ... -> Readout -> results
-                      ^                       ^          ^                       |
-                   Wanted ---------------> Scheduler    Walk <- data             |
-                      ^----------------------------------------------------------'
+        memory <-> Feeder -> Loader -> Sequencer -> Unit -> Unit -> ... -> Readout -> results
+                    ^  |                   ^         ^                        |
+                    |  '-------------------|------> Walk <- data              |
+                   Wanted ------------> Scheduler                             |
+                      ^-------------------------------------------------------'
 
     request, reply
         The register bus, for `config.registers`. Write the settings, and then 1 to `control`.
     data
         Stream in of every frame's features, one a word, and then, for rescoring alone, every
-        frame's list.
+        frame's list. A staged batch comes from `memory` instead.
     results
         Stream out of a `Result` for each entry of each list: first selection's, then the softmax's.
+        The mode can leave most of them out.
     memory
         Reads the models from DRAM, in 64-bit words: see `gmmhw.posterior.host.layout`.
     busy
@@ -84,14 +92,15 @@ class PosteriorEngine(wiring.Component):
     """
 
     def __init__(self, config: PosteriorConfig) -> None:
-        self._config = config
-        super().__init__(Ports(engine_members(1, 2, fmt.WORD_BITS)))
+        self._config, memory = config, MemoryPort(fmt.WORD_BITS, shared=True)
+        super().__init__(Ports(engine_members(1, 2) | {"memory": Out(memory)}))
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         config = self._config
         m.submodules.registers = registers = RegisterFile(config.registers, identity(config))
         m.submodules.reader = reader = DramReader(DramReaderConfig(fmt.WORD_BITS))
+        m.submodules.feeder = feeder = Feeder(config)
         m.submodules.loader = loader = Loader(config)
         m.submodules.sequencer = sequencer = Sequencer(config)
         m.submodules.scheduler = scheduler = Scheduler(config)
@@ -106,7 +115,11 @@ class PosteriorEngine(wiring.Component):
             (self.memory, reader.memory),
         ):
             wiring.connect(m, wiring.flipped(outer), inner)
-        wiring.connect(m, reader.words, loader.words)
+        wiring.connect(m, wanted.commands, feeder.gaussians)
+        wiring.connect(m, feeder.commands, reader.command)
+        wiring.connect(m, reader.words, feeder.words)
+        wiring.connect(m, feeder.model, loader.words)
+        wiring.connect(m, feeder.values, walk.staged)
         wiring.connect(m, sequencer.ring, loader.ring)
         wiring.connect(m, scheduler.passes, sequencer.passes)
         wiring.connect(m, wanted.components, scheduler.components)
@@ -122,7 +135,7 @@ class PosteriorEngine(wiring.Component):
         # Phases start with a pulse, a few cycles after `rescoring` has reached every block.
         rescoring, launch, start, clearing = Signal(), Signal(), Signal(), Signal()
         m.d.comb += start.eq(delay(m, launch, _PHASE_SETUP, reset=True))
-        for block in (loader, sequencer, scheduler, wanted, walk):
+        for block in (feeder, loader, sequencer, scheduler, wanted, walk, readout):
             m.d.comb += block.settings.eq(settings)
         for phased in (loader, sequencer, scheduler):
             m.d.comb += [phased.start.eq(start), phased.rescoring.eq(rescoring)]
@@ -159,25 +172,18 @@ class PosteriorEngine(wiring.Component):
             readout.last.eq(walk.last),
             readout.entry.eq(entry),
             readout.rescoring.eq(rescoring),
-            readout.prune.eq(settings.prune),
-        ]
-        diagonal = Cat(settings.diagonal_base, settings.diagonal_lines)
-        # Either command is steady for some cycles before it is given.
-        command = register(m, Mux(rescoring, wanted.commands.payload, diagonal), "command")
-        m.d.comb += [
-            reader.command.payload.eq(command),
-            reader.command.valid.eq(wanted.commands.valid | start & ~rescoring),
-            wanted.commands.ready.eq(reader.command.ready),
+            walk.scoring.eq(scheduler.scoring),
+            feeder.room.eq(loader.room),
         ]
 
         # A phase is over when everything has been quiet for longer than the chain's round trip.
         active = walk.busy | scheduler.busy | status.sorting | ~loader.idle | ~readout.idle
-        active = delay(m, active, 1, "active", reset=True)
+        active = delay(m, active | feeder.staging & feeder.discard, 1, "active", reset=True)
         quiet = timer[-1]
         m.d.sync += timer.eq(Mux(active | quiet, 0, timer + 1))
-        selects, rescores, softmaxes, screens = settings.mode
-        second_phase = register(m, rescores | softmaxes, "second_phase")
-        m.d.comb += readout.screen.eq(screens)
+        mode = mode_flags(settings)
+        selects, rescores = mode.select, mode.rescore
+        second_phase = register(m, rescores | mode.softmax, "second_phase")
         settled = delay(m, registers.start, SETTLING_CYCLES, reset=True)
         with m.If(scheduler.link):
             m.d.comb += walk.begin.eq(Op.LINK)
@@ -214,6 +220,11 @@ class PosteriorEngine(wiring.Component):
             with fsm.state("DONE"):
                 m.d.comb += registers.done.eq(1)
                 fsm.goto("IDLE")
+
+        beginning = fsm.ongoing("CLEAR") & quiet & ~registers.refused
+        m.d.comb += feeder.start.eq(delay(m, beginning, _PHASE_SETUP, reset=True))
+        # Lists that the host gives wait in the feeder until the features have gone by.
+        m.d.sync += feeder.discard.eq(~walk.busy & (selects | ~fsm.ongoing("SELECT")))
 
         # Entries come back ORed into the offset's wires, so those must leave as zeros.
         with m.If(register(m, fsm.ongoing("LISTS") | fsm.ongoing("SOFTMAX"), "reading")):

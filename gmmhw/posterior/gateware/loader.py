@@ -43,8 +43,8 @@ class Loader(wiring.Component):
     dimensions, padded with zeros, and each address holds a copy of the record's header. A full
     Gaussian's constant has an address of its own, so only the lower triangle is stored.
 
-    words
-        Stream in from DRAM, taken one a cycle while the ring has room.
+    words, room
+        Words from DRAM, up to one a cycle, which must stop within four cycles once `room` falls.
     start, rescoring, settings
         A pulse before each phase, which phase it is, and the run's settings.
     idle
@@ -57,7 +57,8 @@ class Loader(wiring.Component):
         self._config = config
         super().__init__(
             {
-                "words": In(stream.Signature(unsigned(fmt.WORD_BITS))),
+                "words": In(stream.Signature(unsigned(fmt.WORD_BITS), always_ready=True)),
+                "room": Out(1),
                 "start": In(1),
                 "rescoring": In(1),
                 "settings": In(settings_layout(config)),
@@ -69,11 +70,10 @@ class Loader(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         config, rescoring = self._config, replica(m, self.rescoring)
-        valid = delay(m, self.words.valid & self.words.ready, 1, "valid", reset=True)
-        word = register(m, self.words.payload, "word")
+        valid, word = self.words.valid, self.words.payload
         address = Signal(range(config.ring_depth))
         used = register(m, (address - self.ring.oldest)[: len(address)], "used")
-        m.d.sync += self.words.ready.eq(used <= config.ring_depth - RING_MARGIN)
+        m.d.comb += self.room.eq(used <= config.ring_depth - RING_MARGIN)
 
         # Counters start two short, so that a sign marks the last word, record or Gaussian.
         pairs = self.settings.dims[1:]

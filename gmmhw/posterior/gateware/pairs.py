@@ -26,14 +26,15 @@ class Pairs(wiring.Component):
 
         selection   {index, score}   a heap for each frame, sorted in the end
         grouping    {next, frame}    a linked list for each Gaussian of the current window
-        rescoring   {0, score}
+        rescoring   {index, score}   with the full score
 
     chain
         The chain, as this unit sees it. One entry can be listed, linked or read on every cycle.
     commands, idle
         Stream in for the heaps, and whether their state machine has nothing to do.
     totals, total_buffer
-        A full score, for the pair whose frame was fetched into `total_buffer`.
+        A full score, for the pair whose frame was fetched into `total_buffer`. The chain's
+        `bus.value` then has its Gaussian.
     entry
         Zero, except `ENTRY_LATENCY` cycles after a READ of this unit.
     frame
@@ -97,7 +98,7 @@ class Pairs(wiring.Component):
         linking, address, linked = self._group(m, bank.read_data, cursor)
         listing = (bus.op == Op.LIST) & mine
         listed = Cat(bus.value[:index_bits], Const(0, fmt.SCORE_BITS - 1), bus.value[-1])
-        total = Cat(Const(0, index_bits), self.totals.payload)
+        total = Cat(bus.value[:index_bits], self.totals.payload)
         # The phases never overlap. Only the heap, whose pace depends on it, skips a register.
         enable = delay(m, linking | listing | self.totals.valid & job.valid, 1, reset=True)
         word = Mux(linking, linked, Mux(self.chain.rescoring, total, listed))

@@ -1,7 +1,7 @@
 """Decides which frames meet which block, and fetches them while the pass before is running."""
 
 from amaranth import Cat, Module, Mux, Signal, Value, signed
-from amaranth.lib import stream, wiring
+from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from gmmhw.blocks.pipeline import delay, register, replica
@@ -47,6 +47,8 @@ class Scheduler(wiring.Component):
         High while the frames at this address are still coming in, so that their fetch must wait.
     components, component
         Stream in of the Gaussians to rescore, and the current one.
+    scoring
+        The Gaussian of the oldest pass that has not finished.
     link, linking
         A pulse that starts the grouping of a window, and whether that is still under way.
     seek, more
@@ -64,6 +66,7 @@ class Scheduler(wiring.Component):
                 "arriving_frame": In(range(config.unit_features)),
                 "components": In(stream.Signature(wanted_layout(config))),
                 "component": Out(config.heap.index_bits),
+                "scoring": Out(config.heap.index_bits),
                 **dict.fromkeys(
                     ("start", "rescoring", "finished", "arriving", "more", "linking"), In(1)
                 ),
@@ -78,6 +81,7 @@ class Scheduler(wiring.Component):
         in_use = Signal(range(FRAME_BUFFERS + 1))
         m.d.sync += in_use.eq(in_use + fetch.start - self.finished)
         fetched = self._fetch(m)
+        self._follow_passes(m)
 
         frames_left = Signal(signed(len(settings.frames) + 1), reset_less=True)
         components_left = Signal(signed(len(settings.components) + 1), reset_less=True)
@@ -172,6 +176,15 @@ class Scheduler(wiring.Component):
                 fsm.goto("IDLE")
         m.d.comb += self.busy.eq(~fsm.ongoing("IDLE"))
         return m
+
+    def _follow_passes(self, m: Module) -> None:
+        """Passes take the buffers in turn, and the first has buffer 1."""
+        gaussians = Signal(data.ArrayLayout(len(self.component), FRAME_BUFFERS), reset_less=True)
+        oldest = Signal(init=1)
+        with m.If(self.fetch.start):
+            m.d.sync += gaussians[self.fetch.buffer].eq(self.component)
+        m.d.sync += oldest.eq(oldest ^ self.finished)
+        m.d.comb += self.scoring.eq(gaussians[oldest])
 
     def _fetch(self, m: Module) -> Value:
         """Steer a frame's features to the lanes. Pulses once they are in, and `more` is known."""

@@ -20,9 +20,14 @@ SETTLING_CYCLES = 4
 def settings_layout(config: PosteriorConfig) -> data.StructLayout:
     written = {r.name: r.bits for r in config.registers if r.access == "rw" and r.name != "control"}
     chunks, lines = config.chunks(config.dims), fmt.full_lines(config.dims)
-    return data.StructLayout(
-        written | {"chunks": range(chunks + 1), "full_lines": range(lines + 1)}
-    )
+    most = {"chunks": chunks, "full_lines": lines}
+    most["tile_lines"] = fmt.diagonal_lines(config.dims, config.tile)
+    return data.StructLayout(written | {name: range(n + 1) for name, n in most.items()})
+
+
+def mode_flags(settings: data.View) -> data.View:
+    """The bits of `mode`, by the names of `Mode` in lower case."""
+    return data.StructLayout({str(flag.name).lower(): 1 for flag in Mode})(settings.mode)
 
 
 def derive_settings(
@@ -37,19 +42,21 @@ def derive_settings(
     derived = {
         "chunks": table(lambda i: config.chunks(2 * i), pairs),
         "full_lines": table(lambda i: fmt.full_lines(2 * i), pairs),
+        "tile_lines": table(lambda i: fmt.diagonal_lines(2 * i, config.tile), pairs),
     }
     for name, _ in settings.shape():
         m.d.comb += settings[name].eq(
             derived[name] if name in derived else getattr(registers, name)
         )
 
+    mode = mode_flags(settings)
     limits = (
         (settings.frames, table(lambda best: config.batch_frames(max(best, 1)), settings.best)),
         (settings.dims, config.dims),
         (settings.components, config.components),
         (settings.best, MAX_BEST),
-        (settings.best, Mux(settings.mode[0], settings.components, MAX_BEST)),
+        (settings.best, Mux(mode.select, settings.components, MAX_BEST)),
     )
     faults = [register(m, (value == 0) | (value > limit), "fault") for value, limit in limits]
-    idle = (settings.mode & (Mode.SELECT | Mode.RESCORE)) == 0
-    return register(m, reduce(or_, faults) | idle | settings.dims[0], "invalid")
+    senseless = ~mode.select & (~mode.rescore | mode.kept)
+    return register(m, reduce(or_, faults) | senseless | settings.dims[0], "invalid")

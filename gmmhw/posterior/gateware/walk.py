@@ -1,6 +1,6 @@
 """Visits the batch's features or list entries in order, over the chain's bus."""
 
-from amaranth import Module, Mux, Signal, signed, unsigned
+from amaranth import Cat, Module, Mux, Signal, signed, unsigned
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -9,7 +9,7 @@ from gmmhw.blocks.states import OneHot
 from gmmhw.posterior.config import formats as fmt
 from gmmhw.posterior.config.engine import PosteriorConfig
 from gmmhw.posterior.gateware.chain import LINK_LAG, Op, bus_signature
-from gmmhw.posterior.gateware.settings import settings_layout
+from gmmhw.posterior.gateware.settings import mode_flags, settings_layout
 
 
 class Walk(wiring.Component):
@@ -19,8 +19,10 @@ class Walk(wiring.Component):
 
     begin, busy
         The operation, for one cycle; and whether a walk is under way, from the next cycle on.
-    data
-        Stream in of the words that FEATURE and LIST store.
+    data, staged
+        Streams in of the values that FEATURE and LIST store. The mode says which is used.
+    scoring
+        What `bus.value` carries while the walk has no use for it.
     allowed
         READ makes a step only while this is high.
     bus, last
@@ -42,6 +44,8 @@ class Walk(wiring.Component):
                 "begin": In(Op),
                 "busy": Out(1),
                 "data": In(stream.Signature(unsigned(32))),
+                "staged": In(stream.Signature(signed(fmt.OPERAND_BITS))),
+                "scoring": In(config.heap.index_bits),
                 "allowed": In(1),
                 "bus": Out(bus_signature(config)),
                 "last": Out(1),
@@ -62,7 +66,9 @@ class Walk(wiring.Component):
         wraps = register(m, wide | (unit == config.units - 1), "wraps")
         few = register(m, frames_left <= config.units, "few")
         final = register(m, Mux(wide, frames_left <= config.units, frames_left == 1), "final")
-        step = Signal()
+        step, staged = Signal(), register(m, mode_flags(settings).staged, "staged")
+        offered = self.data.ready & self.data.valid | self.staged.ready & self.staged.valid
+        readies = Cat(self.data.ready, self.staged.ready)
 
         with OneHot(m) as fsm:
             with fsm.state("IDLE"):
@@ -73,14 +79,14 @@ class Walk(wiring.Component):
             with fsm.state("LOAD"):
                 m.d.sync += address.eq(Mux(features, self.frame, entry))
                 m.d.sync += left.eq(Mux(features, settings.dims, settings.best) - 2)
-                m.d.sync += self.data.ready.eq(storing)
+                m.d.sync += readies.eq(Cat(storing & ~staged, storing & staged))
                 fsm.goto("VISIT")
             with fsm.state("VISIT"):
-                m.d.comb += step.eq(Mux(storing, self.data.valid, wide | self.allowed))
+                m.d.comb += step.eq(offered | ~storing & (wide | self.allowed))
                 with m.If(step):
                     m.d.sync += [address.eq(address + 1), left.eq(left - 1)]
                 with m.If(step & left[-1]):
-                    m.d.sync += self.data.ready.eq(0)
+                    m.d.sync += readies.eq(0)
                     fsm.goto("ADVANCE")
             with fsm.state("ADVANCE"):
                 m.d.sync += frames_left.eq(frames_left - Mux(wide, config.units, 1))
@@ -93,8 +99,10 @@ class Walk(wiring.Component):
         m.d.comb += self.busy.eq(~fsm.ongoing("IDLE"))
 
         # A list's gap is any word that names no Gaussian.
-        given, bits = self.data.payload, len(settings.components)
-        word, known = register(m, given, "word"), (given[:bits] - settings.components)[-1]
+        given = Mux(staged, self.staged.payload.as_unsigned(), self.data.payload)
+        bits = len(settings.components)
+        word = register(m, Mux(storing, given, self.scoring), "word")
+        known = (given[:bits] - settings.components)[-1]
         gap = register(m, given[bits:].any(), "huge") | ~register(m, known, "known")
         frame = delay(m, self.frame, self.latency - 1 + LINK_LAG, "late_frame")
         value = Mux(delay(m, wide, LINK_LAG), frame, word[: fmt.OPERAND_BITS])

@@ -5,49 +5,53 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from gmmhw.arrays import Ints
+from gmmhw.arrays import Floats, Ints
 from gmmhw.blocks.bus.config import CYCLES, LINE_BYTES
-from gmmhw.blocks.softmax.model import softmax
+from gmmhw.blocks.softmax.model import softmax_and_shares
 from gmmhw.checks import bits_for_count, ceil_div
 from gmmhw.devices.open import Device
-from gmmhw.devices.port import Port
+from gmmhw.devices.port import Ahead, Port
 from gmmhw.devices.report import RunReport
-from gmmhw.errors import GmmhwError, InputError
+from gmmhw.errors import InputError
 from gmmhw.families.targets import Target
 from gmmhw.posterior.config import formats as fmt
 from gmmhw.posterior.config.engine import Mode, PosteriorConfig
-from gmmhw.posterior.config.records import RESULT, unpack
 from gmmhw.posterior.config.sizing import plan_posterior
-from gmmhw.posterior.host.layout import Image, diagonal_image, full_image
+from gmmhw.posterior.host.batching import alike_batches
+from gmmhw.posterior.host.layout import Image, batch_image, diagonal_image, full_image
+from gmmhw.posterior.host.results import Kept, Lists, Results, decode, joined
 from gmmhw.posterior.model.engine import rescore, select
 from gmmhw.posterior.model.quantise import QuantisedDiagonal, QuantisedFull
+from gmmhw.words import Words
 
 if TYPE_CHECKING:
     from gmmhw.posterior.gateware.engine import PosteriorEngine
 
 _GOLDEN_BATCH = 4096
+_RUN_FRAMES = 1 << 16  # that are sorted into batches together
+_TURN_BATCHES = 16  # after which another client may have the board
 _PROFILE = ("row_cycles", "dram_waits", "heap_waits")
+_STATUS = (CYCLES.name, "dram_lines", *_PROFILE)
 
 
 class Models(NamedTuple):
-    """What an engine is loaded with. `prune` is `pruning_gap(min_post)`."""
+    """What an engine is loaded with. `prune` is `pruning_gap(min_post)`.
+
+    With `weights`, which are `telling_weights` for features, like frames share a batch.
+    """
 
     diagonal: QuantisedDiagonal | None
     full: QuantisedFull | None
     prune: int
     components: int
     dims: int
-
-
-class Lists(NamedTuple):
-    """A phase's results, (frames, n) each. `tags` are selection's indices, or posteriors."""
-
-    tags: Ints
-    scores: Ints
+    weights: Floats | None = None
 
 
 class GoldenEngine:
     """Gives the gateware's integers with no gateware."""
+
+    run_frames = _GOLDEN_BATCH
 
     def __init__(self, models: Models) -> None:
         self._models = models
@@ -63,23 +67,30 @@ class GoldenEngine:
         best: int,
         lists: Ints | None = None,
         part: range | None = None,
-    ) -> list[Lists]:
-        """The results of each phase of `mode`, in order. `lists` is for rescoring alone.
+    ) -> Results:
+        """The results of `mode` for one frame or more. `lists` is for rescoring alone.
 
         With a `part`, which starts at a multiple of 8, the model is just those Gaussians.
         """
-        diagonal, full, prune, components, _ = self._models
-        part, results = part or range(components), []
+        diagonal, full, prune, components, *_ = self._models
+        part, selected = part or range(components), None
         if Mode.SELECT in mode and diagonal is not None:
-            lists, scores = select(diagonal.only(part), features, best)
-            results.append(Lists(lists, scores))
-            lists = np.where(scores == fmt.ABSENT, -1, lists)
+            indices, scores = select(diagonal.only(part), features, best)
+            given = slice(-1 if Mode.CUTOFF in mode else 0, None)
+            selected = Lists(indices[:, given], scores[:, given])
+            lists = np.where(scores == fmt.ABSENT, -1, indices)
         if Mode.RESCORE in mode and full is not None and lists is not None:
             scores = rescore(full.only(part), features, lists)
-        if len(results) < mode.phases:
-            posteriors = softmax(scores, prune, fmt.SOFTMAX, screen=Mode.SCREEN in mode)
-            results.append(Lists(posteriors, scores))
-        return results
+        if not mode.gives_posteriors:
+            return Results(selected)
+        screen = Mode.SCREEN in mode
+        posteriors, shares = softmax_and_shares(scores, prune, fmt.SOFTMAX, screen=screen)
+        if Mode.KEPT not in mode:
+            return Results(selected, Lists(posteriors, scores))
+        kept = np.nonzero((posteriors > 0) | (scores == fmt.ABSENT))
+        totals = scores[kept] + (shares[kept] << fmt.SHARE_SHIFT)
+        fields = indices[kept], posteriors[kept], totals
+        return Results(selected, kept=Kept.of((len(features), best), kept[0], *fields))
 
     def close(self) -> None:
         pass
@@ -87,6 +98,8 @@ class GoldenEngine:
 
 class RtlEngine:
     """Drives the gateware. It adds cycles and DRAM traffic to `report`, and waits to `profile`."""
+
+    run_frames = _RUN_FRAMES
 
     def __init__(
         self, models: Models, port: Port, config: PosteriorConfig, report: RunReport
@@ -101,6 +114,9 @@ class RtlEngine:
         self.profile: Counter[str] = Counter()
         # Each model has a place of its own, whether or not the other is loaded.
         self._full_base = fmt.diagonal_lines(config.dims, config.components)
+        # Batches are staged at the top of DRAM, away from any other client's model.
+        top = port.memory_bytes // LINE_BYTES
+        self._stages = top - 2 * config.batch_lines, top - config.batch_lines
         self._images: dict[int, Image] = {}
         self._uploaded: set[int] = set()
         rescores = models.full is not None and not models.full.is_diagonal
@@ -111,7 +127,7 @@ class RtlEngine:
 
         Rescoring a diagonal model takes a full one's room, so that image waits until it is needed.
         """
-        diagonal, full, _, components, dims = self._models
+        diagonal, full, _, components, dims, _ = self._models
         if Mode.SELECT in mode and diagonal is not None and 0 not in self._images:
             self._require_lines(fmt.diagonal_lines(dims, components))
             self._images[0] = diagonal_image(diagonal)
@@ -136,16 +152,24 @@ class RtlEngine:
         best: int,
         lists: Ints | None = None,
         part: range | None = None,
-    ) -> list[Lists]:
-        """As `GoldenEngine.run`, for at most `batch_frames(best)` frames."""
-        models, port = self._models, self._port
-        part = part or range(models.components)
+    ) -> Results:
+        """As `GoldenEngine.run`, in as many batches as it takes.
+
+        They are staged only if `mode` says so, and DRAM has room for two beside the model.
+        """
+        models, part = self._models, part or range(self._models.components)
         self._lay_out(mode)
+        ends = [line + image.nbytes // LINE_BYTES for line, image in self._images.items()]
+        if max(ends) > self._stages[0]:
+            mode &= ~Mode.STAGED
+        size = self.batch_frames(best)
+        if Mode.RESCORE in mode and models.weights is not None and len(features) > size:
+            batches = alike_batches(features, models.weights, size)
+        else:
+            batches = np.split(np.arange(len(features)), range(size, len(features), size))
         features = np.pad(features, ((0, 0), (0, models.dims % 2)))
-        words = np.concatenate([given.ravel() for given in (features, lists) if given is not None])
         settings = {
             "mode": mode,
-            "frames": len(features),
             "dims": features.shape[1],
             "components": len(part),
             "best": best,
@@ -154,27 +178,50 @@ class RtlEngine:
             "diagonal_lines": fmt.diagonal_lines(models.dims, len(part)),
             "full_base": self._full_base + part.start * fmt.full_lines(models.dims),
         }
-        status = [CYCLES.name, "dram_lines", *_PROFILE]
+        given = features if lists is None else np.hstack([features, lists])
+        words: list[Words] = []
+        for first in range(0, len(batches), _TURN_BATCHES):
+            words += self._turn(
+                settings, [given[b] for b in batches[first : first + _TURN_BATCHES]]
+            )
+        parts = [decode(w, mode, len(b), best) for w, b in zip(words, batches, strict=True)]
+        return joined(parts, np.concatenate(batches))
+
+    def _turn(self, settings: dict[str, int], batches: list[Ints]) -> list[Words]:
+        """Run batches, whose rows are a frame's features and then its list, without a break.
+
+        If they are staged, each goes to DRAM while the engine selects for the one before.
+        """
+        port, staged = self._port, settings["mode"] & Mode.STAGED
+        values = [np.concatenate(np.hsplit(b, [settings["dims"]]), axis=None) for b in batches]
+        stagings = [
+            Ahead(self._stages[i % 2] * LINE_BYTES, batch_image(own), after_cycles=len(own))
+            for i, own in enumerate(values if staged else [])
+        ]
+        results, status = [], []
         with port.turn() as kept:
             if not kept:
                 self._uploaded.clear()
             for line in sorted(self._images.keys() - self._uploaded):
                 port.upload(line * LINE_BYTES, self._images[line], first=True)
                 self._uploaded.add(line)
-            port.write([self._address[name] for name in settings], list(settings.values()))
-            results = port.run(
-                words.astype(np.uint32)[:, None], self._cycle_bound(len(features), best)
-            )
-            cycles, lines, *waits = port.read([self._address[name] for name in status]).tolist()
+            if staged:
+                port.stage(stagings[0].address, stagings[0].data)
+            for i, (batch, own) in enumerate(zip(batches, values, strict=True)):
+                written = settings | {"frames": len(batch)}
+                if staged:
+                    written["batch_base"] = self._stages[i % 2]
+                    written["batch_lines"] = fmt.batch_lines(len(own))
+                port.write([self._address[name] for name in written], list(written.values()))
+                data = None if staged else own.astype(np.uint32)[:, None]
+                bound = self._cycle_bound(len(batch), settings["best"])
+                results.append(port.run(data, bound, *stagings[i + 1 : i + 2]))
+                status.append(port.read([self._address[name] for name in _STATUS]))
+        cycles, lines, *waits = np.array(status, np.int64).sum(axis=0).tolist()
         self._report.add_cycles(port.elapsed(cycles))
         self._report.dram_bytes += lines * LINE_BYTES
         self.profile.update(dict(zip(_PROFILE, waits, strict=True)))
-
-        expected = mode.phases * len(features) * best
-        if len(results) != expected:
-            raise GmmhwError(f"the engine gave {len(results):,} results, not {expected:,}")
-        found = unpack(RESULT, results.reshape(mode.phases, len(features), best, -1))
-        return [Lists(*phase) for phase in zip(found["tag"], found["score"], strict=True)]
+        return results
 
     def _cycle_bound(self, frames: int, best: int) -> int:
         """Cycles at worst: every score enters a heap, and no two units share a pass."""
@@ -185,7 +232,7 @@ class RtlEngine:
         fetching = components * (
             2 * fmt.WORDS_PER_LINE * fmt.full_lines(config.dims) + groups * best
         )
-        return selection + rescoring + fetching + 5_000
+        return frames * (config.dims + best) + selection + rescoring + fetching + 5_000
 
     def close(self) -> None:
         self._port.close()

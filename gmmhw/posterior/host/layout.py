@@ -1,8 +1,9 @@
-"""Lays quantised models out as the DRAM words that the default posterior engine reads."""
+"""Lays quantised models and batches out as the default posterior engine reads them in DRAM."""
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gmmhw.arrays import Ints
 from gmmhw.posterior.config import formats as fmt
 from gmmhw.posterior.config.records import DIAGONAL_HEADER, FULL_CONSTANT, ROW_HEADER, pack
 from gmmhw.posterior.model.quantise import QuantisedDiagonal, QuantisedFull
@@ -19,6 +20,16 @@ def _even(array: _Whole, axes: int = 1) -> _Whole:
 def _words(fields: _Whole, dtype: str) -> Image:
     """Join the fields of each Gaussian, lowest bits first."""
     return np.ascontiguousarray(fields.reshape(len(fields), -1).astype(dtype)).view("<u8")
+
+
+def batch_image(values: Ints) -> Image:
+    """Features, and then any lists' entries, three to a word from its lowest bits up."""
+    fields = np.zeros(
+        fmt.batch_lines(len(values)) * fmt.WORDS_PER_LINE * fmt.VALUES_PER_WORD, "<i8"
+    )
+    fields[: len(values)] = values & (1 << fmt.OPERAND_BITS) - 1
+    places = 1 << fmt.OPERAND_BITS * np.arange(fmt.VALUES_PER_WORD)
+    return (fields.reshape(-1, fmt.VALUES_PER_WORD) @ places).view("<u8")
 
 
 def diagonal_image(model: QuantisedDiagonal) -> Image:

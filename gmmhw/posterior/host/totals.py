@@ -26,7 +26,7 @@ def frame_totals(
     assert models.diagonal is not None
     totals, errors = np.empty((2, len(features)))
     pending, size = np.arange(len(features)), models.components
-    step = engine.batch_frames(min(size, MAX_BEST))
+    step = engine.run_frames
     while len(pending):
         parts = [range(models.components)[i : i + size] for i in range(0, models.components, size)]
         left_out = np.empty(len(features))
@@ -45,13 +45,14 @@ def _sums(
     """Logs of the likelihood found in `part`, of its expected error, and of the most left out."""
     assert models.diagonal is not None and models.full is not None
     best = min(len(part), MAX_BEST)
-    selected, *rescored = engine.run(mode, features, best, part=part)
+    selected, rescored, _ = engine.run(mode, features, best, part=part)
+    assert selected is not None
     indices, found = selected.tags + part.start, models.diagonal.nats(selected.scores)
     with np.errstate(divide="ignore"):
         left_out = np.log(len(part) - best) + found[:, -1]
     noise = models.diagonal.noise[indices]
-    for phase in rescored:
-        finer = models.full.nats(phase.scores)
+    if rescored:
+        finer = models.full.nats(rescored.scores)
         usable = np.isfinite(finer) & ~models.full.coarse[indices]
         found, noise = np.where(usable, finer, found), np.where(usable, 0, noise)
     peak = np.fmax(found.max(axis=1), models.diagonal.floor)

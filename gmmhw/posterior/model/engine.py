@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from gmmhw.arrays import Floats, Ints
+from gmmhw.arrays import Flags, Floats, Ints
 from gmmhw.blocks.heap.model import best_keys
 from gmmhw.checks import bits_for_count
 from gmmhw.posterior.config import formats as fmt
@@ -39,6 +39,17 @@ def select(model: QuantisedDiagonal, features: Ints, best: int) -> tuple[Ints, I
         scores += index
         keys[start : start + step] = best_keys(scores, best)
     return keys & ((1 << index_bits) - 1), keys >> index_bits
+
+
+def listed_among(
+    model: QuantisedDiagonal, marked: Flags, features: Ints, last: Ints, least: Ints
+) -> Flags:
+    """The frames whose lists have a `marked` Gaussian, from each list's `last` and its score."""
+    if not marked.any():
+        return np.zeros(len(features), bool)
+    chosen = np.flatnonzero(marked)
+    places, scores = (table[:, 0] for table in select(model.only(chosen), features, 1))
+    return (scores > least) | (scores == least) & (chosen[places] >= last)
 
 
 def _whiten(model: QuantisedFull, k: Ints, rows: Floats) -> Floats:

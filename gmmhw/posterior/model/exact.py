@@ -35,6 +35,13 @@ def totals(model: DiagonalGmm, frames: Floats) -> Floats:
     return result
 
 
+def log_sums(likelihoods: Floats) -> Floats:
+    """The log of each frame's total likelihood."""
+    best = np.fmax(likelihoods.max(axis=1), np.finfo(np.float64).min)
+    with np.errstate(divide="ignore"):
+        return best + np.log(np.exp(likelihoods - best[:, None]).sum(axis=1))
+
+
 def rescore(model: DiagonalGmm | FullGmm, frames: Floats, lists: Ints) -> Floats:
     """The listed Gaussians' log-likelihoods; -inf where a list has -1.
 

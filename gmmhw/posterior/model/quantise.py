@@ -77,10 +77,11 @@ class Quantised:
         """The least log-likelihood that a score can hold."""
         return float(self.nats(np.array(fmt.ABSENT + 1)))
 
-    def only(self, part: range) -> Self:
+    def only(self, part: range | Ints) -> Self:
         """The Gaussians in `part`, as a model of their own."""
         arrays = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "origin"}
-        return replace(self, **{n: array[part.start : part.stop] for n, array in arrays.items()})
+        chosen = slice(part.start, part.stop) if isinstance(part, range) else part
+        return replace(self, **{name: array[chosen] for name, array in arrays.items()})
 
     def nats(self, scores: Ints) -> Floats:
         values = scores / (_LOG2_E * (1 << fmt.SCORE_FRACTION)) + self.origin

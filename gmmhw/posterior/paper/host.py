@@ -16,7 +16,7 @@ from gmmhw.devices.report import RunReport
 from gmmhw.errors import GmmhwError, InputError
 from gmmhw.posterior.config.engine import Mode
 from gmmhw.posterior.config.records import unpack
-from gmmhw.posterior.host.device import PosteriorDevice, Scored
+from gmmhw.posterior.host.device import PosteriorDevice, Posteriors, Scored
 from gmmhw.posterior.paper import config as fmt
 from gmmhw.posterior.paper import model as paper
 from gmmhw.posterior.paper.config import PaperPosteriorConfig
@@ -174,6 +174,9 @@ class PaperPosteriorDevice(PosteriorDevice):
             self._paper = PaperRtl(models, config, port, self.report)
         else:
             raise InputError("the paper's posterior engine fits no board; use golden or sim")
+
+    def posteriors(self, frames: ArrayLike, *, whole_lists: bool = False) -> Posteriors:
+        return Posteriors.of(self.extract(frames))
 
     def totals(self, frames: ArrayLike) -> Floats:
         raise InputError("the paper's engine cannot sum over every Gaussian; give it --gselect")

@@ -34,7 +34,7 @@ def port_for(config=SMALL, **conditions):
     dims=st.integers(1, SMALL.dims),
     components=st.sampled_from([1, 2, 62, 63, 64, 65, 126, 127, 150]),
     best=st.sampled_from([1, 2, 3, 20, 63, 64]),
-    fill=st.sampled_from([0, 0.3, 0.9, 1]),
+    fill=st.sampled_from([0, 0.3, 0.9, 1, 2.5]),
     pauses=st.sampled_from([(0, 0), (0.7, 0), (0, 0.9)]),
     dram=st.sampled_from([Dram(latency=1), Dram(latency=300, bytes_per_cycle=1, stalls=0.5)]),
     seed=st.integers(0, 99),
@@ -43,7 +43,7 @@ def test_every_mode_equals_golden(dims, components, best, fill, pauses, dram, se
     port = port_for(gaps=pauses[0], stalls=pauses[1], dram=dram, seed=seed)
     frames = max(1, round(fill * SMALL.batch_frames(best)))
     model = random_model(components, dims, np.random.default_rng(seed))
-    assert compare(port, SMALL, model, frames, best, seed).items == 4 * frames
+    assert compare(port, SMALL, model, frames, best, seed).items == 7 * frames
 
 
 @pytest.mark.parametrize("dims", [1, 14])
@@ -55,15 +55,18 @@ def test_heaps_keep_up_when_every_score_enters(dims):
     features = np.zeros((SMALL.batch_frames(64), dims), np.int64)
     rtl = RtlEngine(models, port_for(), SMALL, RunReport("sim"))
     results = rtl.run(Mode.SELECT, features, 64)
-    assert np.array_equal(results, GoldenEngine(models).run(Mode.SELECT, features, 64))
-    assert results[0].tags[0].tolist() == list(range(149, 85, -1))
+    assert np.array_equal(
+        results.tables, GoldenEngine(models).run(Mode.SELECT, features, 64).tables
+    )
+    assert results.selected.tags[0].tolist() == list(range(149, 85, -1))
     assert rtl.profile["heap_waits"] > 0
 
 
 def test_each_gaussian_is_fetched_once_a_batch():
     # 150 diagonal records of 8 words, and full Gaussians of 36 words in 5 lines.
     model = random_model(150, 14, np.random.default_rng(0))
-    assert compare(port_for(), SMALL, model, 12, 64, 0).dram_bytes <= 64 * 150 * (3 * 1 + 2 * 5)
+    report = compare(port_for(), SMALL, model, 12, 64, 0, for_links=False)
+    assert report.dram_bytes <= 64 * 150 * (3 * 1 + 2 * 5)
 
 
 @pytest.mark.parametrize(
@@ -71,6 +74,7 @@ def test_each_gaussian_is_fetched_once_a_batch():
     [
         {"mode": 0},
         {"mode": 12},
+        {"mode": Mode.RESCORE | Mode.KEPT},
         {"frames": 0},
         {"frames": 37},
         {"dims": 3},
@@ -113,7 +117,7 @@ def test_a_heap_queue_with_too_small_a_margin_fails_the_simulation(monkeypatch):
 
 
 def test_the_selftest_passes():
-    assert posterior.selftest(port_for(), SMALL).items == 16
+    assert posterior.selftest(port_for(), SMALL).items == 28
     assert posterior.restore(asdict(SMALL)) == SMALL
 
 

@@ -31,6 +31,10 @@ def configure(
     folded: Annotated[
         bool, "Step through the model with a few multipliers, even if it would fit unfolded."
     ] = False,
+    sparse: Annotated[
+        bool,
+        "Step through 9 dimensions at once, and skip the components that no row has.",
+    ] = False,
     weighted: Annotated[bool, "Take a sample weight with each row."] = False,
     streaming: Annotated[bool, "Let sums be read and parameters loaded while rows flow."] = False,
     models: Annotated[
@@ -45,6 +49,7 @@ def configure(
         paper=paper,
         rows=rows,
         folded=folded,
+        sparse=sparse or (None if target and not folded else False),
         full=covariance in ("full", "tied"),
         weighted=weighted,
         streaming=streaming,

@@ -3,8 +3,9 @@
 import os
 import shutil
 import subprocess
+from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -27,10 +28,10 @@ from gmmhw.flow.design import require_equal
 from gmmhw.formats.kaldi.archives import read_features
 from gmmhw.formats.kaldi.models import read_full_gmm, write_gmm
 from gmmhw.mixtures import FullGmm
-from gmmhw.posterior.host.device import PosteriorDevice, Scored
+from gmmhw.posterior.host.device import PosteriorDevice, Posteriors
 
 BEST, MIN_POST = 20, 0.025
-_MOST_FRAMES = 10_000
+_MOST_FRAMES = 12_000
 _KALDI_COPIES = 8  # of the frames, so that a tool runs long enough to time
 
 
@@ -78,7 +79,7 @@ def tasks(request: Request) -> list[Task]:
     if request.ubm and request.feats:
         workload = Workload.read(request.ubm, request.feats)
     else:
-        workload = Workload.random(2048, 60, 3600)
+        workload = Workload.random(2048, 60, 10_000)
     size = {"dims": workload.model.dims, "components": workload.model.components}
     places = [{"part": DEFAULT_PART.name}, *({"board": board} for board in BOARDS)]
     builds = [Build(request.root, "posterior", size | place) for place in places]
@@ -142,42 +143,35 @@ def _kaldi(workload: Workload) -> Iterator[Figure]:
     yield Figure(workload.job, "frames", runner, rate, len(frames), seconds=whole)
 
 
-def _checked(rtl: Scored, golden: Scored) -> None:
-    for name in ("indices", "posteriors"):
-        require_equal(name, getattr(rtl, name), getattr(golden, name))
-
-
-def _linked(build: Build, workload: Workload, bare: Figure, golden: Scored) -> Figure:
-    device = Metered.of(build, "udp")
-
-    def job() -> tuple[Scored, RunReport]:
-        with workload.open(device) as rtl:
-            return rtl.extract(workload.frames), rtl.report
-
-    found, report = device.run(job)
-    _checked(found, golden)
-    return device.figure(bare, report)
+def _job(workload: Workload, device: Device) -> tuple[Posteriors, RunReport, Counter[str]]:
+    """What `gmmhw posteriors` does between its archives."""
+    with workload.open(device) as opened:
+        return opened.posteriors(workload.frames), opened.report, opened.profile
 
 
 def measure(build: Build, workload: Workload) -> Iterator[Figure]:
     """A build's figure and its peers'; on a board with Ethernet, also one with that link.
 
-    A serial line is left out: it takes over a hundred times as long as the engine.
+    A serial line is left out: it takes about a hundred times as long as the engine.
     """
     x, board = workload.frames, build.choice.board
-    with workload.open(build.device()) as rtl, workload.open(Device("golden")) as golden:
-        _checked(rtl.extract(x), wanted := golden.extract(x))
-        waits = {
-            "waiting for DRAM": rtl.profile["dram_waits"],
-            "waiting for a heap": rtl.profile["heap_waits"],
-        }
-        usage = rtl.report, rtl.profile["row_cycles"], waits
-        yield (bare := hardware_figure(workload.job, "frames", build, *usage))
-        if board and find_board(board).buffers.udp:
-            yield _linked(build, workload, bare, wanted)
+    linked = Metered.of(build, "udp") if board and find_board(board).buffers.udp else None
+    if linked:
+        found, report, profile = linked.run(partial(_job, workload, linked))
+    else:
+        found, report, profile = _job(workload, build.device())
+    runs = replace(report, cycles=linked.ports[0].engine_cycles) if linked else report
+    waits = {"waiting for DRAM": profile["dram_waits"], "waiting for a heap": profile["heap_waits"]}
+    bare = hardware_figure(workload.job, "frames", build, runs, profile["row_cycles"], waits)
+    with workload.open(Device("golden")) as golden:
+        for name, ours, wanted in zip(found._fields, found, golden.posteriors(x), strict=True):
+            require_equal(name, ours, wanted)
+        yield bare
+        if linked:
+            yield linked.figure(bare, report)
         extract, single = _numpy_extractor(workload.model, golden.n), x.astype(np.float32)
         for runner, work in (
-            ("gmmhw golden model", lambda: golden.extract(x)),
+            ("gmmhw golden model", lambda: golden.posteriors(x)),
             ("NumPy float32", lambda: extract(single)),
         ):
             yield Figure(workload.job, "frames", runner, len(x) / processor_seconds(work), len(x))

@@ -19,6 +19,9 @@ MAX_PARALLEL_LANES = 256
 MAX_STEPS = 1984
 FOLDED_LANE_DIMS = 3
 FULL_LANE_DIMS = 8
+SPARSE_LANE_DIMS = 9
+SPARSE_MAX_CHUNKS = 8  # two blocks of them fill a LUT RAM
+SPARSE_SHORTEST_CHUNK = 6  # cycles before a cost so far, or a sum, can be read back
 SIDE_WORDS = 3  # an offset and a mask
 STEP_SLACK = 64  # the differences in flight beyond one block's, in a folded engine
 MASK_COMPONENTS = 64
@@ -241,6 +244,36 @@ class EmConfig:
     @property
     def registers(self) -> tuple[Register, ...]:
         return _registers(self)
+
+
+@dataclass(frozen=True)
+class SparseConfig(EmConfig):
+    """A folded engine for diagonal models, whose lanes skip the components that no row has.
+
+    chunk_dims: the dimensions that it works on side by side.
+    """
+
+    chunk_dims: int = SPARSE_LANE_DIMS
+
+    def __post_init__(self) -> None:
+        require_range("chunk_dims", self.chunk_dims, SIDE_WORDS, SPARSE_LANE_DIMS)
+        super().__post_init__()
+        if self.full or self.weighted or self.memory_bits or not self.folded:
+            raise InputError("a sparse engine is folded and diagonal, and has no weights or DRAM")
+        require_range("dims", self.dims, 1, SPARSE_MAX_CHUNKS * self.chunk_dims)
+
+    @property
+    def lane_dims(self) -> int:
+        return self.chunk_dims
+
+    @property
+    def buffered_chunks(self) -> int:
+        """The chunks of rows that the lanes hold: at least two blocks."""
+        return 2 * SPARSE_MAX_CHUNKS
+
+    @property
+    def shortest_chunk(self) -> int:
+        return SPARSE_SHORTEST_CHUNK
 
 
 def most_dims(*, paper: bool, full: bool) -> int:

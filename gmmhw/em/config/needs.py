@@ -37,7 +37,7 @@ def plan_for(needs: Needs, target: Target | None) -> EmConfig:
         "weighted": needs.weighted,
     }
     if target is not None:
-        return plan(target, needs.dims, needs.components, **kind)
+        return plan(target, needs.dims, needs.components, sparse=None, **kind)
     config = plan(
         None if needs.paper else Target(DEFAULT_PART), needs.dims, needs.components, **kind
     )

@@ -1,8 +1,8 @@
 """What an EM engine takes of a part, found without synthesis."""
 
-from gmmhw.checks import bits_for_count
+from gmmhw.checks import bits_for_count, ceil_div
 from gmmhw.em.config import formats
-from gmmhw.em.config.engine import STEP_SLACK, EmConfig
+from gmmhw.em.config.engine import STEP_SLACK, EmConfig, SparseConfig
 from gmmhw.families.blockram import block_rams
 from gmmhw.families.targets import Resources
 
@@ -62,7 +62,10 @@ def _folded(config: EmConfig) -> Resources:
         depth = 1 << bits_for_count(2 * config.components) + bits_for_count(config.dims)
         brams += rows * (1 + block_rams(formats.DIFFERENCE_BITS, depth))
         return Resources(3500 + 2500 * rows, 2 * config.lanes + 2 * rows, brams)
-    depth = 1 << bits_for_count(config.steps + STEP_SLACK)
     brams += config.lane_dims * store(_CENTRE_BITS + formats.SCALE_BITS, one_sum - 2, one_sum - 1)
+    if isinstance(config, SparseConfig):
+        luts = 4000 + 400 * config.lane_dims + 900 * rows + 480 * config.lanes
+        return Resources(luts, 2 * config.lanes, brams + 7 + ceil_div(rows, 2))
+    depth = 1 << bits_for_count(config.steps + STEP_SLACK)
     brams += rows * block_rams(config.lane_dims * formats.DIFFERENCE_BITS, depth)
     return Resources(2500 + 2500 * rows, 4 * config.lanes, brams)

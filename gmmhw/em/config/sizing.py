@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from gmmhw.checks import bits_for_count, require_range
+from gmmhw.checks import bits_for_count, ceil_div, require_range
 from gmmhw.em.config import engine
-from gmmhw.em.config.engine import EmConfig
+from gmmhw.em.config.engine import EmConfig, SparseConfig
 from gmmhw.em.config.resources import estimate
+from gmmhw.em.config.schedule import most_cycles
 from gmmhw.errors import InputError
 from gmmhw.families.targets import DEFAULT_PART, Resources, Target
 
@@ -16,7 +17,10 @@ _USUAL_DIMS = 64
 # with K <= 256 and K x D <= 4,096. The later ones fill shallower RAMs.
 _DIAGONAL_SIZES = [(256, steps - engine.STEP_SLACK) for steps in (1600, 1024, 512)]
 _FULL_SIZES = [(64, engine.MAX_STEPS), (32, engine.MAX_STEPS), (32, 1024), (16, 512)]
+_SPARSE_SIZE = 256, 512
+_SPARSE_CLOCK = 0.8  # of the other folded engine's
 _UNTARGETED_MULTIPLIERS = 256  # with no part named, in the largest model that is not folded
+_MANY_ROWS = 840  # a multiple of every block length
 _ROUTABLE_SHARE = 0.75  # of the LUTs
 
 
@@ -35,10 +39,21 @@ class _Request:
     exact: bool
     models: int | None
 
-    def config(self, target: Target | None, **sizes: int) -> EmConfig:
+    def config(
+        self, target: Target | None, make: type[EmConfig] = EmConfig, /, **sizes: int
+    ) -> EmConfig:
         sizes = {"dims": self.dims, "components": self.components} | sizes
         kind = {name: getattr(self, name) for name in ("paper", "full", "weighted", "streaming")}
-        return EmConfig(**sizes, **kind, memory_bits=target.memory_bits if target else 0)  # type: ignore[arg-type]
+        return make(**sizes, **kind, memory_bits=target.memory_bits if target else 0)  # type: ignore[arg-type]
+
+    def sparse(self, target: Target | None) -> EmConfig:
+        components, steps, dims = *_SPARSE_SIZE, max(_USUAL_DIMS, self.dims)
+        if self.exact:
+            dims, chunks = self.dims, ceil_div(self.dims, engine.SPARSE_LANE_DIMS)
+            components = max(2, min(self.components, components, steps // chunks))
+            steps = components * chunks
+        sizes = {"dims": dims, "components": components, "steps": steps, "models": self.models or 1}
+        return self.config(target, SparseConfig, rows=self.rows or engine.MAX_ROWS, **sizes)
 
 
 def plan(
@@ -49,6 +64,7 @@ def plan(
     paper: bool = False,
     rows: int | None = None,
     folded: bool = False,
+    sparse: bool | None = False,
     full: bool = False,
     weighted: bool = False,
     streaming: bool = False,
@@ -61,6 +77,7 @@ def plan(
     serves other models too, unless `exact` sizes it to this one. With no target, an unfolded
     engine takes one row a cycle, and a folded one is sized for the default part.
     On a board with DRAM, a parallel engine lets `models` share a pass: by default 8, if that fits.
+    If `sparse` is None, a sparse engine is chosen where it fits and is the faster on any data.
     """
     if full and dims > engine.MAX_FULL_DIMS:
         raise InputError(
@@ -79,6 +96,8 @@ def plan(
     request = _Request(
         dims, components, paper, rows, folded, full, weighted, streaming, exact, models
     )
+    if sparse:
+        return _fitting(target, request.sparse(target))
     multipliers = components * dims * (dims + 3 if full else 4)
     small = multipliers <= _UNTARGETED_MULTIPLIERS
     if target is None and not folded and (paper or streaming or small):
@@ -86,13 +105,38 @@ def plan(
 
     target = target or Target(DEFAULT_PART)
     if config := _fastest(target, request):
-        return config
+        return _sparse_if_faster(target, request, config) if sparse is None else config
     tried = _candidates(target, request)
     need = f"about {estimate(tried[-1])}" if tried else f"{dims * components:,} lanes"
     raise InputError(
         f"the engine needs {need}, but {target.part.name} has room for {_room(target)}; "
         + _advice(target, request)
     )
+
+
+def _fitting(target: Target | None, config: EmConfig) -> EmConfig:
+    if target and not _room(target).holds(estimate(config)):
+        raise InputError(
+            f"the sparse engine needs about {estimate(config)}, but {target.part.name} has room "
+            f"for {_room(target)}; give fewer --rows, or leave out --sparse"
+        )
+    return config
+
+
+def _sparse_if_faster(target: Target, request: _Request, usual: EmConfig) -> EmConfig:
+    dims, components = request.dims, request.components
+    special = request.full or request.weighted or target.on_board or request.rows
+    if special or not usual.folded or dims > engine.SPARSE_MAX_CHUNKS * engine.SPARSE_LANE_DIMS:
+        return usual
+
+    def cycles(config: EmConfig) -> int:
+        tiles = ceil_div(components, config.tile_components(dims))
+        runs = 2 * tiles if tiles > 1 else 1
+        return runs * most_cycles(config, _MANY_ROWS, dims, ceil_div(components, tiles))
+
+    sparse = request.sparse(target)
+    faster = cycles(sparse) < _SPARSE_CLOCK * cycles(usual)
+    return sparse if faster and _room(target).holds(estimate(sparse)) else usual
 
 
 def _room(target: Target) -> Resources:

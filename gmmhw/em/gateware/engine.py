@@ -8,7 +8,7 @@ from gmmhw.blocks.bus.ports import Ports, engine_members
 from gmmhw.blocks.bus.registers import RegisterFile
 from gmmhw.blocks.pipeline import delay, register
 from gmmhw.checks import identity
-from gmmhw.em.config.engine import BLOCK_BITS, MODEL_BASE, EmConfig, Mode
+from gmmhw.em.config.engine import BLOCK_BITS, MODEL_BASE, EmConfig, Mode, SparseConfig
 from gmmhw.em.gateware import ring
 from gmmhw.em.gateware.array import drain_cycles, settings_layout
 from gmmhw.em.gateware.batches import Batches
@@ -18,8 +18,15 @@ from gmmhw.em.gateware.replay import Replay
 from gmmhw.em.gateware.results import Results
 from gmmhw.em.gateware.row_reader import RowReader
 from gmmhw.em.gateware.sharer import Sharer
+from gmmhw.em.gateware.sparse.array import SparseArray
 
 _CLOSING_CYCLES = 2  # from a queue without room to a closed input
+
+
+def _array(config: EmConfig) -> ParallelArray | FoldedArray | SparseArray:
+    if isinstance(config, SparseConfig):
+        return SparseArray(config)
+    return (FoldedArray if config.folded else ParallelArray)(config)
 
 
 class EmEngine(wiring.Component):
@@ -47,7 +54,7 @@ class EmEngine(wiring.Component):
 
     def __init__(self, config: EmConfig) -> None:
         self.config = config
-        self._array = array = (FoldedArray if config.folded else ParallelArray)(config)
+        self._array = array = _array(config)
         in_flight = array.results_in_flight + _CLOSING_CYCLES + Replay.latency * config.sharing
         self._results = Results(config, in_flight, array.weighing_places)
         self.scoring_latency = array.latency + Results.result_latency

@@ -10,13 +10,18 @@ from gmmhw.em.gateware.layouts import Dither
 WEIGH_LATENCY = MULTIPLY_LATENCY + 1
 
 
-def dithers(m: Module, first: Value, rows: int, restart: Value, advance: Value) -> list[Value]:
-    """The dither of each row of a block. They change two cycles after `advance`."""
+def dithers(
+    m: Module, first: Value, rows: int, restart: Value, advance: Value, stride: int = 0
+) -> list[Value]:
+    """The dithers of `rows` rows, which move on by `stride` rows, or else by as many as they are.
+
+    They change two cycles after `advance`.
+    """
     base = Signal(Dither, reset_less=True)
     with m.If(restart):
         m.d.sync += base.eq(first)
     with m.Elif(advance):
-        m.d.sync += base.eq(base + rows * formats.DITHER_STEP)
+        m.d.sync += base.eq(base + (stride or rows) * formats.DITHER_STEP)
     offsets = (row * formats.DITHER_STEP % (1 << len(base)) for row in range(rows))
     return [register(m, (base + offset)[: len(base)], "dither") for offset in offsets]
 

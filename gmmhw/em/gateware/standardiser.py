@@ -32,6 +32,14 @@ def centre(m: Module, x: Value, parameters: data.View) -> tuple[Value, Value]:
     return shift_down(m, value, parameters.shift, Difference.width, _SHIFT_CYCLES["shift"])
 
 
+def saturated_difference(m: Module, x: Value, parameters: data.View) -> tuple[Value, Value]:
+    """As `centre`, a cycle later, with the largest d in place of one that did not fit."""
+    value, spilled = centre(m, x, parameters)
+    saturated = register(m, spilled, "saturated")
+    largest = Const(formats.SATURATED_DIFFERENCE, Difference)
+    return register(m, Mux(spilled, largest, value), "difference"), saturated
+
+
 def stagger(
     m: Module, parameters: data.View, due: Mapping[str, int], later: Callable[[Value, int], Value]
 ) -> data.View:
@@ -80,12 +88,8 @@ class Standardiser(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        value, saturated = centre(m, self.x, self.parameters)
-        largest = Const(formats.SATURATED_DIFFERENCE, Difference)
-        m.d.comb += [
-            self.saturated.eq(register(m, saturated, "saturated")),
-            self.difference.eq(register(m, Mux(saturated, largest, value), "difference")),
-        ]
+        difference, saturated = saturated_difference(m, self.x, self.parameters)
+        m.d.comb += [self.saturated.eq(saturated), self.difference.eq(difference)]
         scale = self.parameters.scale
         m.d.comb += self.u.eq(
             multiply(m, self.difference, scale, self._place, drop=formats.SCALE_BITS)

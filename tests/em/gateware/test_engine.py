@@ -13,7 +13,7 @@ from gmmhw.devices.report import RunReport
 from gmmhw.devices.simulated import SimulatedPort
 from gmmhw.em import testbench as em
 from gmmhw.em.config import formats
-from gmmhw.em.config.engine import BLOCK_BITS, EmConfig, Mode
+from gmmhw.em.config.engine import BLOCK_BITS, EmConfig, Mode, SparseConfig
 from gmmhw.em.config.resources import estimate
 from gmmhw.em.config.schedule import pass_cycles
 from gmmhw.em.config.sizing import plan
@@ -38,6 +38,7 @@ SHARED = EmConfig(2, 3, rows=2, memory_bits=32, weighted=True, models=8)
 FOLDED = EmConfig(16, 256, rows=2, steps=448)
 FOLDED_DRAM = EmConfig(7, 12, rows=3, steps=24, memory_bits=32, weighted=True)
 FOLDED_FULL = EmConfig(32, 16, rows=2, steps=400, full=True, weighted=True)
+SPARSE = SparseConfig(16, 80, rows=3, steps=160, chunk_dims=4)
 CONFIGS = {
     "parallel": PARALLEL,
     "smallest": SMALLEST,
@@ -48,6 +49,7 @@ CONFIGS = {
     "folded-full": FOLDED_FULL,
     "folded": FOLDED,
     "folded-dram": FOLDED_DRAM,
+    "sparse": SPARSE,
 }
 every_arrangement = pytest.mark.parametrize("config", CONFIGS.values(), ids=CONFIGS)
 
@@ -123,7 +125,7 @@ def test_every_length_of_the_last_block(config):
             em.compare(rtl, *job(config, count, count))
 
 
-@pytest.mark.parametrize("config", [PARALLEL, FULL, FOLDED, FOLDED_DRAM, FOLDED_FULL])
+@pytest.mark.parametrize("config", [PARALLEL, FULL, FOLDED, FOLDED_DRAM, FOLDED_FULL, SPARSE])
 @pytest.mark.parametrize(("components", "dims"), [(1, 1), (1, 2), (2, 1)])
 def test_a_smaller_model_fits_a_larger_engine(config, components, dims):
     driver, _, _ = opened(config)

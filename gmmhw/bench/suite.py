@@ -12,10 +12,14 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
+from gmmhw.arrays import Floats
 from gmmhw.bench.builds import Build
 from gmmhw.bench.figures import Figure
 from gmmhw.catalogue import DESIGNS
 from gmmhw.errors import InputError
+from gmmhw.formats.kaldi.archives import read_features
 
 BOARDS = ("ecpix5-85f", "ulx3s-85f")
 
@@ -37,6 +41,18 @@ class Task(NamedTuple):
 
     build: Build
     measure: Callable[[], Iterable[Figure]]
+
+
+def read_frames(feats: str, enough: int) -> Floats:
+    """The frames of a Kaldi archive's first utterances, until there are `enough`."""
+    utterances, count = [], 0
+    for _, frames in read_features(feats):
+        utterances += [frames] if len(frames) else []
+        if (count := count + len(frames)) >= enough:
+            break
+    if len({frames.shape[1] for frames in utterances}) != 1:
+        raise InputError(f"{feats} must hold frames, all of one size")
+    return np.concatenate(utterances, dtype=np.float64)
 
 
 def find_tasks(request: Request, engine: str | None = None) -> list[Task]:

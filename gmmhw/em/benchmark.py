@@ -16,7 +16,7 @@ from gmmhw.arrays import Floats
 from gmmhw.bench.builds import Build
 from gmmhw.bench.figures import Figure, hardware_figure, processor_seconds
 from gmmhw.bench.links import Metered
-from gmmhw.bench.suite import BOARDS, Request, Task
+from gmmhw.bench.suite import BOARDS, Request, Task, read_frames
 from gmmhw.boards.catalogue import find_board
 from gmmhw.boards.protocol import link_bytes_per_second
 from gmmhw.devices.open import Device
@@ -33,8 +33,10 @@ from gmmhw.flow.design import require_equal
 from gmmhw.mixtures import DiagonalGmm, FullGmm, Gmm
 
 SHAPES = tuple((dims, components) for dims in (3, 6) for components in (2, 4, 6))
-FOLDED_SHAPE = (60, 64)
+FOLDED_SHAPES = ((13, 16), (60, 64))
 FULL_SHAPES = ((2, 3), (3, 8), (32, 16))
+_SPEECH_COMPONENTS = 64
+_FOLDED_SHARE = 100
 _BATCH = 4096
 _BATCH_VALUES = 1 << 18
 _EXTRA_ITERATIONS = 3
@@ -63,9 +65,13 @@ def em_build(root: Path, dims: int, components: int, **where: Any) -> Build:
 
 def tasks(request: Request) -> list[Task]:
     root, part = request.root, DEFAULT_PART.name
-    builds = [em_build(root, *shape, part=part) for shape in (*SHAPES, FOLDED_SHAPE)]
+    builds = [em_build(root, *shape, part=part) for shape in (*SHAPES, *FOLDED_SHAPES)]
     builds += [em_build(root, *shape, covariance="full", part=part) for shape in FULL_SHAPES]
     found = [Task(build, partial(measure, build, request.rows)) for build in builds]
+    if request.feats:
+        frames = read_frames(request.feats, request.rows // _FOLDED_SHARE)
+        build = em_build(root, frames.shape[1], _SPEECH_COMPONENTS, part=part)
+        found.append(Task(build, partial(measure_speech, build, frames)))
     builds = [em_build(root, *SHAPES[-1], board=board) for board in BOARDS]
     return found + [Task(build, partial(measure_board, build, request.rows)) for build in builds]
 
@@ -155,15 +161,27 @@ def measure(build: Build, rows: int) -> Iterator[Figure]:
     dims, components = build.options["dims"], build.options["components"]
     config, full = build.choice.config, "covariance" in build.options
     job = f"EM, {'full, ' * full}D={dims}, K={components}"
-    rows = max(rows // (100 if config.folded else 1), 20 * components)
+    rows = max(rows // (_FOLDED_SHARE if config.folded else 1), 20 * components)
     x, model = sample_mixture(dims, components, rows, full)
-    report, busy = (
-        checked_pass(x, model, build.device()),
-        pass_cycles(config, rows, dims, components),
-    )
     series = "Table I's shapes" if (dims, components) in SHAPES and not full else None
-    yield replace(hardware_figure(job, "rows", build, report, busy, {}), series=series)
+    yield replace(_core(job, build, x, model), series=series)
     yield from _peers(job, x, model)
+
+
+def measure_speech(build: Build, frames: Floats) -> Iterator[Figure]:
+    """The same for a pass over frames of speech, in their order, under a model fitted to them."""
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        model = (
+            GaussianMixture(_SPEECH_COMPONENTS, random_state=0, device="golden").fit(frames).model_
+        )
+    job = f"EM, D={model.dims}, K={model.components}, speech"
+    yield _core(job, build, frames, model)
+    yield from _peers(job, frames, model)
+
+
+def _core(job: str, build: Build, x: Floats, model: Gmm) -> Figure:
+    busy = pass_cycles(build.choice.config, len(x), model.dims, model.components)
+    return hardware_figure(job, "rows", build, checked_pass(x, model, build.device()), busy, {})
 
 
 def measure_board(build: Build, rows: int) -> Iterator[Figure]:

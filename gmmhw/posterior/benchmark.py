@@ -18,14 +18,13 @@ from gmmhw.arrays import Floats
 from gmmhw.bench.builds import Build
 from gmmhw.bench.figures import Figure, hardware_figure, processor_seconds
 from gmmhw.bench.links import Metered
-from gmmhw.bench.suite import BOARDS, Request, Task
+from gmmhw.bench.suite import BOARDS, Request, Task, read_frames
 from gmmhw.boards.catalogue import find_board
 from gmmhw.devices.open import Device
 from gmmhw.devices.report import RunReport
 from gmmhw.errors import GmmhwError, InputError
 from gmmhw.families.targets import DEFAULT_PART
 from gmmhw.flow.design import require_equal
-from gmmhw.formats.kaldi.archives import read_features
 from gmmhw.formats.kaldi.models import read_full_gmm, write_gmm
 from gmmhw.mixtures import FullGmm
 from gmmhw.posterior.host.device import PosteriorDevice, Posteriors
@@ -46,14 +45,10 @@ class Workload:
 
     @classmethod
     def read(cls, ubm: Path, features: str) -> "Workload":
-        model, utterances, count = read_full_gmm(ubm), [], 0
-        for _, frames in read_features(features):
-            utterances += [frames] if len(frames) else []
-            if (count := count + len(frames)) >= _MOST_FRAMES:
-                break
-        if not count or {frames.shape[1] for frames in utterances} != {model.dims}:
+        model, frames = read_full_gmm(ubm), read_frames(features, _MOST_FRAMES)
+        if frames.shape[1] != model.dims:
             raise InputError(f"{features} must hold frames of {model.dims} dimensions")
-        return cls(ubm.resolve().parent.name, model, np.concatenate(utterances), ubm.resolve())
+        return cls(ubm.resolve().parent.name, model, frames, ubm.resolve())
 
     @classmethod
     def random(cls, components: int, dims: int, frames: int) -> "Workload":

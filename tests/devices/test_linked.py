@@ -5,12 +5,15 @@ import json
 import numpy as np
 import pytest
 
-from gmmhw import GaussianMixture
+from gmmhw import GaussianMixture, PosteriorExtractor
 from gmmhw.bench.builds import Build
+from gmmhw.devices.linked import LinkedPort
 from gmmhw.em import benchmark
 from gmmhw.em.selection import select
 from gmmhw.errors import InputError
 from gmmhw.families.targets import Target
+from gmmhw.posterior.config.engine import PosteriorConfig
+from gmmhw.posterior.design import random_model
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -96,6 +99,27 @@ def test_the_commands_take_a_link(gmmhw, tmp_path):
     linked = gmmhw("predict", tmp_path / "m.npz", data, *on).stdout
     assert linked == gmmhw("predict", tmp_path / "m.npz", data).stdout
     assert json.loads((tmp_path / "run.json").read_text())["cycles"] > 4e-4 * HERTZ
+
+
+@pytest.mark.slow
+def test_a_batch_goes_to_dram_at_the_wires_speed_while_the_engine_reads(monkeypatch):
+    config = PosteriorConfig(14, 600, lanes=4, units=3, unit_frames=100, unit_entries=512)
+    monkeypatch.setattr("gmmhw.posterior.host.engines.plan_posterior", lambda *_: config)
+    model = random_model(600, 14, rng := np.random.default_rng(0))
+    frames, stage, times = rng.normal(size=(600, 14)), LinkedPort.stage, []
+
+    def timed(port, address, data):
+        began = port.wire.monotonic()
+        stage(port, address, data)
+        port.channel.flush()
+        times.append((port.wire.monotonic() - began) - data.nbytes / 110e6)
+
+    monkeypatch.setattr(LinkedPort, "stage", timed)
+    with PosteriorExtractor(model, n=4, **BOARD, link="udp") as linked:
+        found = linked.sparse(frames)
+    assert (found != PosteriorExtractor(model, n=4).sparse(frames)).nnz == 0
+    assert len(times) == 2
+    assert times[1] < 1.2e-4  # a round trip
 
 
 @pytest.mark.slow

@@ -1,6 +1,6 @@
 import pytest
 
-from gmmhw.em.config.engine import EmConfig
+from gmmhw.em.config.engine import EmConfig, SparseConfig
 from gmmhw.em.config.resources import estimate
 from gmmhw.em.config.sizing import plan
 from gmmhw.errors import InputError
@@ -33,6 +33,23 @@ def test_a_folded_engine_for_one_model_holds_just_that(full, steps):
     assert config == EmConfig(6, 8, 8, steps, full=full)
 
 
+@pytest.mark.parametrize(
+    ("dims", "components", "options", "sparse"),
+    [
+        (60, 64, {}, True),
+        (39, 2048, {"folded": True}, True),
+        (13, 16, {}, False),
+        (3, 256, {}, False),
+        (100, 64, {}, False),
+        (60, 64, {"weighted": True}, False),
+        (60, 64, {"rows": 4}, False),
+    ],
+)
+def test_a_sparse_engine_is_chosen_where_it_is_the_faster(dims, components, options, sparse):
+    config = plan(LARGEST, dims, components, sparse=None, **options)
+    assert isinstance(config, SparseConfig) == sparse
+
+
 def test_one_folded_engine_holds_every_model_up_to_4096_lanes():
     config = plan(LARGEST, 64, 64)
     assert all(config.tile_components(d) >= min(256, 4096 // d) for d in range(1, 65))
@@ -60,6 +77,8 @@ def test_every_part_takes_every_size(part, dims, components):
         ({"dims": 6, "components": 10**9}, "components must be"),
         ({"dims": 50, "components": 60_000, "paper": True}, "3,000,000 lanes"),
         ({"dims": 2, "components": 2, "paper": True, "folded": True}, "cannot be folded"),
+        ({"dims": 73, "components": 2, "sparse": True}, "dims must be .* to 72"),
+        ({"dims": 9, "components": 2, "sparse": True, "weighted": True}, "has no weights"),
     ],
 )
 def test_refusals_name_the_cause_and_what_would_fit(options, message):

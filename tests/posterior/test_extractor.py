@@ -10,6 +10,7 @@ from gmmhw.devices.report import HostWorkWarning
 from gmmhw.errors import InputError
 from gmmhw.formats.kaldi.models import write_gmm
 from gmmhw.mixtures import DiagonalGmm
+from gmmhw.posterior.design import random_model
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(400, 3)) @ RNG.normal(size=(3, 3)) + 2 * RNG.integers(3, size=(400, 1))
@@ -121,3 +122,15 @@ def test_a_file_name_is_not_a_model():
 def test_an_unfitted_mixture_is_refused():
     with pytest.raises(InputError, match="not fitted"):
         PosteriorExtractor.from_sklearn(GaussianMixture())
+
+
+@pytest.mark.parametrize("paper", [False, True])
+def test_the_sparse_form_has_the_same_posteriors(paper):
+    model = random_model(12, 3, rng := np.random.default_rng(7))
+    frames, dense = rng.normal(size=(30, 3)), np.zeros((30, 12))
+    with PosteriorExtractor(model, n=6, min_post=0.1, paper=paper) as extractor:
+        np.put_along_axis(dense, *extractor(frames), axis=1)
+        sparse = extractor.sparse(frames)
+        assert extractor.sparse(frames[:0]).shape == (0, 12)
+    np.testing.assert_array_equal(sparse.toarray(), dense)
+    assert sparse.nnz == np.count_nonzero(dense) < 30 * 6

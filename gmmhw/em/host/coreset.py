@@ -4,23 +4,24 @@ from collections.abc import Iterator
 
 import numpy as np
 from sklearn.cluster import kmeans_plusplus
-from sklearn.metrics import pairwise_distances_argmin_min
 
-from gmmhw.arrays import Floats, Ints, Table
+from gmmhw.arrays import Floats, Table
 from gmmhw.em.host.rows import sample
 
-_BLOCK_VALUES = 1 << 20
+_BLOCK_VALUES = 1 << 17
 _OVERFILL = 1.5  # the candidates that gather between two sortings
 
 
-def nearest(x: Table, centres: Floats) -> Iterator[tuple[slice, Ints, Floats]]:
-    """Block by block: each row's nearest centre, and the squared distance to it."""
+def _nearest(x: Table, centres: Floats) -> Iterator[tuple[slice, Floats]]:
+    """Block by block: each row's squared distance to its nearest centre."""
     origin = np.median(centres, axis=0)  # distances are found from products, which need one
-    size = max(256, _BLOCK_VALUES // max(centres.shape))
+    centres, size = centres - origin, max(256, _BLOCK_VALUES // max(centres.shape))
     for start in range(0, len(x), size):
-        rows = slice(start, start + size)
-        found = pairwise_distances_argmin_min(x[rows] - origin, centres - origin)
-        yield rows, found[0], found[1] ** 2
+        rows = x[start : start + size] - origin
+        partial = -2 * centres @ rows.T
+        partial += np.vecdot(centres, centres)[:, None]
+        squares = partial.min(axis=0) + np.einsum("nd,nd->n", rows, rows)
+        yield slice(start, start + size), np.maximum(squares, 0)
 
 
 def coreset(
@@ -35,10 +36,10 @@ def coreset(
     rough = sample(x, max(size // 8, components))
     origin = rough.mean(axis=0)
     centres = origin + kmeans_plusplus(rough - origin, components, random_state=rng)[0]
-    usual = sum(squares.sum() for *_, squares in nearest(rough, centres)) / len(rough) or 1.0
+    usual = sum(squares.sum() for _, squares in _nearest(rough, centres)) / len(rough) or 1.0
 
     parts, threshold = [], 0.0  # of candidates: each one's priority, row and relative distance
-    for rows, _, squares in nearest(x, centres):
+    for rows, squares in _nearest(x, centres):
         remoteness = 1 + squares / usual
         importance = remoteness if weights is None else remoteness * weights[rows]
         priority = importance / (1 - rng.random_sample(len(squares)))

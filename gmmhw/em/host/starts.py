@@ -1,7 +1,7 @@
 """Starting models. For the same seed, and up to 2^23 values, they are scikit-learn's own."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.cluster import KMeans, kmeans_plusplus
 
 from gmmhw.arrays import Floats, Table
-from gmmhw.em.host.coreset import coreset, nearest
+from gmmhw.em.host.coreset import coreset
 from gmmhw.em.host.fits import maximise
 from gmmhw.em.model.reference import Moments
 from gmmhw.errors import InputError
@@ -22,7 +22,7 @@ _BLOCK_VALUES = 1 << 19
 
 @dataclass(frozen=True, eq=False)
 class Starter:
-    """Makes starting models for a table, from the parts that the user gave and by `method`."""
+    """Makes starting models for one table, from the parts that the user gave and by `method`."""
 
     components: int
     covariance_type: str
@@ -31,6 +31,7 @@ class Starter:
     weights: Floats | None
     means: Floats | None
     covariances: Floats | None
+    _coresets: list[tuple[Floats, Floats]] = field(default_factory=list)
 
     @classmethod
     def checked(
@@ -82,31 +83,35 @@ class Starter:
     ) -> Iterator[tuple[Table, Floats]]:
         """Blocks of rows, with the weighted responsibilities that `method` gives them."""
         count, size = self.components, max(256, _BLOCK_VALUES // max(self.components, x.shape[1]))
-        centres = labels = None
+        labels = None
         if self.method != "random":
-            room = max(SAMPLE_VALUES // x.shape[1], 20 * count)
-            large = len(x) > room
-            points, masses = (
-                coreset(x, weights, room, count, rng) if large else _counted(x, weights)
-            )
+            x, weights = self._points(x, weights, rng)
             if self.method != "kmeans":
-                yield from _seeds(points, masses, count, self.method, rng, size)
+                yield from _seeds(x, weights, count, self.method, rng, size)
                 return
-            clusters = KMeans(count, n_init=1, random_state=rng).fit(points, sample_weight=masses)
-            centres = clusters.cluster_centers_
-            labels = clusters.labels_ if not large and len(points) == len(x) else None
+            labels = KMeans(count, n_init=1, random_state=rng).fit(x, sample_weight=weights).labels_
         for first in range(0, len(x), size):
             rows = slice(first, first + size)
-            if centres is None:
+            if labels is None:
                 shares = rng.uniform(size=(len(x[rows]), count))
                 shares /= shares.sum(axis=1, keepdims=True)
             else:
-                if labels is None:
-                    own = np.concatenate([part for _, part, _ in nearest(x[rows], centres)])
-                else:
-                    own = labels[rows]
-                shares = (own == np.arange(count)[:, None]).T * 1.0
+                shares = (labels[rows] == np.arange(count)[:, None]).T * 1.0
             yield x[rows], shares if weights is None else shares * weights[rows, None]
+
+    def _points(
+        self, x: Table, weights: Floats | None, rng: np.random.RandomState
+    ) -> tuple[Floats, Floats | None]:
+        """The rows to cluster, and their weights. A large table's starts share one coreset.
+
+        The next pass over every row is then EM's first, which the engine makes.
+        """
+        room = max(SAMPLE_VALUES // x.shape[1], 20 * self.components)
+        if len(x) <= room:
+            return _counted(x, weights)
+        if not self._coresets:
+            self._coresets.append(coreset(x, weights, room, self.components, rng))
+        return self._coresets[0]
 
 
 def _counted(x: Table, weights: Floats | None) -> tuple[Floats, Floats | None]:

@@ -82,6 +82,14 @@ def test_an_upload_that_the_board_holds_is_skipped(ecpix5, connect, job):
     assert [*map(uploads, order)] == [True, True, False, False, True, False, True]
 
 
+def test_staging_over_an_upload_strikes_it_from_the_directory(ecpix5, connect, job):
+    work, port = job(1), connect(ecpix5)
+    work.check(port)
+    with port.turn():
+        port.stage(64, np.zeros(16, np.uint32))
+    assert not work.check(connect(ecpix5))
+
+
 def test_uploads_land_in_the_chip_in_order(dram_board, connect):
     board = dram_board
     port, data = connect(board), np.random.default_rng(0).bytes(5000)

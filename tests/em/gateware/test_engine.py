@@ -254,7 +254,7 @@ def test_cycles_a_block(config, components, dims, per_block):
     assert cycles[1] - cycles[0] == 64 * per_block
 
 
-@pytest.mark.parametrize("config", [PARALLEL, STREAMING, FOLDED, FOLDED_FULL])
+@pytest.mark.parametrize("config", [PARALLEL, STREAMING, FOLDED, FOLDED_FULL, SPARSE])
 @pytest.mark.parametrize("mode", [Mode.LIKELIHOOD, Mode.RESPONSIBILITY, Mode.TOTALS])
 def test_a_score_leaves_without_waiting_for_more_rows_and_the_last_is_marked(config, mode):
     if mode == Mode.TOTALS and not config.folded:
@@ -279,10 +279,11 @@ def test_a_score_leaves_without_waiting_for_more_rows_and_the_last_is_marked(con
     assert finals == [0] * (2 * each - 1) + [1]
     if mode == Mode.LIKELIHOOD:
         walk = 1 + 2 * config.component_steps(2) if config.folded else 0  # a launch, and the steps
-        assert times == [walk + EmEngine(config).scoring_latency] * 2
+        listing = (13, 10) if config is SPARSE else (0, 0)  # before its walk can start
+        assert times == [wait + walk + EmEngine(config).scoring_latency for wait in listing]
 
 
-@pytest.mark.parametrize("config", [FULL, STREAMING, FOLDED_DRAM, FOLDED_FULL])
+@pytest.mark.parametrize("config", [FULL, STREAMING, FOLDED_DRAM, FOLDED_FULL, SPARSE])
 def test_the_estimate_has_the_multipliers_exactly(config):
     def count(fragment):
         own = sum(isinstance(origin, Multiplier) for origin in fragment.origins or ())

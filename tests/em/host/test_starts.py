@@ -16,13 +16,22 @@ def table(seed):
     return x
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("seed", range(3))
 def test_small_far_clusters_are_found(seed, monkeypatch):
     monkeypatch.setattr(starts, "SAMPLE_VALUES", 4000)
-    start = GaussianMixture(4, max_iter=0, random_state=seed).fit(table(seed))
-    sizes = np.sort(start.weights_ * 40_000).round()
+    first = GaussianMixture(4, max_iter=1, tol=0, random_state=seed).fit(table(seed))
+    sizes = np.sort(first.weights_ * 40_000).round()
     assert sizes[:2].tolist() == [2, 3]
     assert sizes[2] >= 19_995
+
+
+def test_the_starts_of_a_fit_share_one_pass_over_the_table(monkeypatch):
+    drawn = []
+    monkeypatch.setattr(starts, "SAMPLE_VALUES", 4000)
+    monkeypatch.setattr(starts, "coreset", lambda *given: drawn.append(1) or coreset(*given))
+    GaussianMixture(4, n_init=3, random_state=0).fit(table(0))
+    assert drawn == [1]
 
 
 def test_a_coreset_stands_for_the_tables_weight():

@@ -167,6 +167,59 @@ def test_sim_equals_golden_over_several_batches(small_engine):
     assert all(map(np.array_equal, results["golden"], results["sim"]))
 
 
+@pytest.mark.parametrize("diagonal", [False, True])
+@pytest.mark.parametrize("kind", ["plain", "apart 10", "apart 1e3", "spike", "thin", "dead"])
+def test_the_kept_posteriors_are_those_of_the_whole_lists(kind, diagonal):
+    rng = np.random.default_rng(4)
+    model = awkward(kind, rng)
+    frames = sample(model, 300, rng) * rng.choice([1, 50], (300, 1), p=[0.98, 0.02])
+    with open_posterior(model.to_diagonal() if diagonal else model, n=5, min_post=0.01) as device:
+        indices, posteriors, likelihoods = device.extract(frames)
+        on_host = device.report.host_items
+        kept, whole = device.posteriors(frames), device.posteriors(frames, whole_lists=True)
+        assert device.report.host_items == 3 * on_host
+    np.testing.assert_equal(whole[:2], (indices, posteriors))
+    for found, wanted in ((kept.indices, indices), (kept.posteriors, posteriors)):
+        np.testing.assert_array_equal(found[kept.posteriors > 0], wanted[posteriors > 0])
+    np.testing.assert_array_equal((kept.posteriors > 0).sum(1), (posteriors > 0).sum(1))
+    assert kept.totals == pytest.approx(logsumexp(likelihoods, axis=1), abs=0.002)
+
+
+def test_like_frames_share_a_batch_and_so_read_less(small_engine, monkeypatch):
+    rng = np.random.default_rng(5)
+    model = awkward("apart 10", rng)
+    frames, found, traffic = sample(model, 36 * 18, rng), [], []
+    for sorting in (engines.alike_batches, lambda x, _, size: np.arange(len(x)).reshape(-1, size)):
+        monkeypatch.setattr(engines, "alike_batches", sorting)
+        with open_posterior(model, n=20, min_post=0.01, device="sim") as device:
+            found.append(device.posteriors(frames))
+        traffic.append(device.report.dram_bytes)
+    with open_posterior(model, n=20, min_post=0.01) as device:
+        np.testing.assert_equal(found, [device.posteriors(frames)] * 2)
+    assert traffic[0] < traffic[1]
+
+
+@pytest.mark.parametrize(("frames", "size"), [(2, 1), (37, 36), (72, 36), (1000, 7)])
+@pytest.mark.parametrize("spread", [0, 1000])
+def test_every_frame_is_in_one_of_the_fewest_batches(frames, size, spread):
+    features = np.random.default_rng(0).integers(-spread, spread + 1, (frames, 3))
+    batches = engines.alike_batches(features, np.array([1.0, 0, 3]) * spread, size)
+    assert sorted(np.concatenate(batches)) == list(range(frames))
+    assert len(batches) == -(-frames // size)
+    assert max(map(len, batches)) <= size
+
+
+def test_a_model_that_leaves_no_room_to_stage_gets_its_frames_on_the_stream(small_engine):
+    model = random_model(20, 7, rng := np.random.default_rng(6))
+    frames, lines = sample(model, 50, rng), 150 + 20 * 2
+    sim = Device("sim", conditions=Conditions(dram=Dram(size=64 * lines)))
+    found = []
+    for where in (sim, GOLDEN):
+        with PosteriorDevice(model.to_diagonal(), model, 20, 0.01, where) as device:
+            found.append(device.posteriors(frames))
+    np.testing.assert_equal(*found)
+
+
 def test_a_model_larger_than_the_engine_is_refused(small_engine):
     with pytest.raises(InputError, match="built for up to 150 x 14"):
         open_posterior(random_model(3, 15, np.random.default_rng(0)), n=2, device="sim")
@@ -227,7 +280,7 @@ def test_cycles_and_traffic_on_speech(speech):
         assert all(map(np.array_equal, results, expected))
         usage.append((device.report.cycles / len(frames), device.report.dram_bytes))
     (cycles, traffic), (diagonal_cycles, diagonal_traffic) = usage
-    assert diagonal_traffic == 2048 * 248
+    assert diagonal_traffic == 2048 * 248 + len(frames) * 160
     assert traffic == diagonal_traffic + 3968 * len(np.unique(results.indices))
     assert cycles <= 10_400
     assert diagonal_cycles <= 7_000

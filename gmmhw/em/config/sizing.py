@@ -18,7 +18,7 @@ _USUAL_DIMS = 64
 _DIAGONAL_SIZES = [(256, steps - engine.STEP_SLACK) for steps in (1600, 1024, 512)]
 _FULL_SIZES = [(64, engine.MAX_STEPS), (32, engine.MAX_STEPS), (32, 1024), (16, 512)]
 _SPARSE_SIZE = 256, 512
-_SPARSE_CLOCK = 0.8  # of the other folded engine's
+_SPARSE_ROWS = 6  # 8 would take nine tenths of an 85F's registers
 _UNTARGETED_MULTIPLIERS = 256  # with no part named, in the largest model that is not folded
 _MANY_ROWS = 840  # a multiple of every block length
 _ROUTABLE_SHARE = 0.75  # of the LUTs
@@ -53,7 +53,7 @@ class _Request:
             components = max(2, min(self.components, components, steps // chunks))
             steps = components * chunks
         sizes = {"dims": dims, "components": components, "steps": steps, "models": self.models or 1}
-        return self.config(target, SparseConfig, rows=self.rows or engine.MAX_ROWS, **sizes)
+        return self.config(target, SparseConfig, rows=self.rows or _SPARSE_ROWS, **sizes)
 
 
 def plan(
@@ -135,7 +135,7 @@ def _sparse_if_faster(target: Target, request: _Request, usual: EmConfig) -> EmC
         return runs * most_cycles(config, _MANY_ROWS, dims, ceil_div(components, tiles))
 
     sparse = request.sparse(target)
-    faster = cycles(sparse) < _SPARSE_CLOCK * cycles(usual)
+    faster = cycles(sparse) < cycles(usual)
     return sparse if faster and _room(target).holds(estimate(sparse)) else usual
 
 

@@ -30,7 +30,7 @@ _D_TIME = X_TIME + Standardiser.difference_latency
 _PRODUCT_TIME = _D_TIME + MULTIPLY_LATENCY
 _ROUNDED_TIME = _PRODUCT_TIME + 1
 _SQUARE_TIME = _ROUNDED_TIME + MULTIPLY_LATENCY
-_LANES_A_COPY = 2
+_LANES_A_COPY = 3
 
 
 def terms_time(config: SparseConfig) -> int:

@@ -14,7 +14,7 @@ from gmmhw.mixtures import DiagonalGmm
 from gmmhw.posterior import PosteriorConfig, plan_posterior
 from gmmhw.posterior.bundle.tables import memory_tables, record_table, region_table
 from gmmhw.posterior.config import formats as fmt
-from gmmhw.posterior.config.records import RESULT
+from gmmhw.posterior.config.records import KEPT_RESULT, RESULT
 from gmmhw.posterior.design import DESIGN
 from gmmhw.posterior.model.quantise import Scale
 from gmmhw.posterior.paper import config as paper
@@ -64,6 +64,6 @@ def test_the_manuals_tables_are_the_designs(page):
         tables = [region_table(config), record_table(paper.RESULT)]
     else:
         config = plan_posterior(None, 60, 2048)
-        tables = [*memory_tables().values(), record_table(RESULT)]
+        tables = [*memory_tables().values(), record_table(RESULT), record_table(KEPT_RESULT)]
     for table in (register_table(config.registers), *tables):
         assert table in (DOCS / page).read_text(), f"{page} must have this table:\n{table}"

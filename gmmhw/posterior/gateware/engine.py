@@ -1,6 +1,7 @@
 """The default posterior engine: a controller, and a chain of units that it broadcasts to."""
 
 from amaranth import (
+    Cat,
     ClockDomain,
     ClockSignal,
     DomainRenamer,
@@ -13,6 +14,7 @@ from amaranth import (
 from amaranth.lib import wiring
 from amaranth.lib.wiring import Out
 
+from gmmhw.blocks.bus.config import CONTROL
 from gmmhw.blocks.bus.ports import MemoryPort, Ports, engine_members
 from gmmhw.blocks.bus.registers import RegisterFile
 from gmmhw.blocks.dot.gateware import dot_latency
@@ -108,7 +110,6 @@ class PosteriorEngine(wiring.Component):
         m.submodules.walk = walk = Walk(config)
         m.submodules.readout = readout = Readout(config)
         for outer, inner in (
-            (self.request, registers.request),
             (self.reply, registers.reply),
             (self.data, walk.data),
             (self.results, readout.results),
@@ -152,7 +153,7 @@ class PosteriorEngine(wiring.Component):
             wanted.marks.payload.eq(mark),
         ]
         m.d.comb += [
-            self.busy.eq(registers.busy),
+            self.busy.eq(self._admit(m, registers)),
             head.reset.eq(ResetSignal(allow_reset_less=True)),
             head.rescoring.eq(rescoring),
             head.best.eq(settings.best),
@@ -243,6 +244,22 @@ class PosteriorEngine(wiring.Component):
             with m.Elif(counted):
                 m.d.sync += counter.eq(counter + 1)
         return m
+
+    def _admit(self, m: Module, registers: RegisterFile) -> Value:
+        """Give requests to the registers, half decoded and a cycle late. Returns `busy`."""
+        request, given = self.request.payload, registers.request.payload
+        low = max(r.address for r in self._config.registers).bit_length()
+        address = Cat(request.address[:low], request.address[low:].any())
+        m.d.comb += [
+            registers.request.valid.eq(register(m, self.request.valid, "valid", reset=True)),
+            given.address.eq(register(m, address, "address")),
+            given.data.eq(register(m, request.data, "data")),
+            given.write.eq(register(m, request.write, "write")),
+        ]
+        starting = self.request.valid & request.write & request.data[0]
+        starting &= request.address == CONTROL.address
+        started = register(m, starting, "started", reset=True)
+        return register(m, starting | started | registers.busy, "busy", reset=True)
 
     def _chain(self, m: Module, head: wiring.PureInterface) -> tuple[wiring.PureInterface, Value]:
         """Pass `head` through every unit, and return the status and the entry that come back."""

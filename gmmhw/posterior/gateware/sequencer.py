@@ -100,7 +100,7 @@ class Sequencer(wiring.Component):
         starting = self.passes.valid & self.passes.ready
         pausing = go & last & (closing | row_rest[0])
         m.d.sync += go.eq((running | starting) & ~pausing & ~rest[0] & ~self.congested)
-        moves = rescoring | ~opening
+        moves = Signal(reset_less=True)  # selection's opening row has no address of its own
         m.d.sync += rest.eq(rest >> 1)
         m.d.comb += self.passes.ready.eq(~running & ~released & ~blocks[-1])
 
@@ -110,6 +110,7 @@ class Sequencer(wiring.Component):
                 current.eq(given),
                 rows_left.eq(given.rows - 1),
                 opening.eq(1),
+                moves.eq(rescoring),
                 odd.eq(1),
                 growth.eq(1),
                 chunks_left.eq(first_span),
@@ -124,6 +125,7 @@ class Sequencer(wiring.Component):
             with m.If(last):
                 m.d.sync += [chunk.eq(0), chunks_left.eq(span), rows_left.eq(rows_left - 1)]
                 m.d.sync += [opening.eq(0), odd.eq(~odd), growth.eq(growth.rotate_left(1))]
+                m.d.sync += moves.eq(1)
                 m.d.sync += [span.eq(span + (growth[-1] & rescoring)), rest.eq(row_rest[1:])]
                 # Two rows of a factor share their addresses.
                 with m.If(rescoring & ~odd):

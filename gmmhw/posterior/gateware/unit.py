@@ -90,10 +90,11 @@ class Unit(wiring.Component):
         starting = delay(m, chain.fetch.start, ENTRY_LATENCY, reset=True)
         first = Mux(chain.rescoring, pair_frame, chain.frame_or_gaussian)
         m.d.sync += address.eq(Mux(starting, first, address + 1))
+        mine = (bus.op == Op.FEATURE) & (bus.unit == self._index)
         m.d.comb += [
-            frames.write_enable.eq((bus.op == Op.FEATURE) & (bus.unit == self._index)),
-            frames.write_address.eq(bus.address),
-            frames.write_data.eq(bus.value),
+            frames.write_enable.eq(register(m, mine, "mine")),
+            frames.write_address.eq(replica(m, bus.address)),
+            frames.write_data.eq(replica(m, bus.value)),
             frames.read_address.eq(address),
         ]
         return frames.read_data

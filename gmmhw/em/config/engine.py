@@ -39,7 +39,7 @@ Index = TypeVar("Index", int, Ints)
 
 
 class Mode(IntEnum):
-    """What a run returns. Statistics are gathered in every mode."""
+    """What a run returns. All but a sparse engine gather statistics in every mode."""
 
     TRAIN = 0  # a result for each block with a flagged row
     LIKELIHOOD = 1  # each row's normaliser

@@ -6,7 +6,7 @@ from gmmhw.blocks.pdf.config import PdfConfig
 from gmmhw.blocks.reader.config import DramReaderConfig
 from gmmhw.blocks.softmax.config import SoftmaxConfig
 from gmmhw.catalogue import find_design
-from gmmhw.em.config.engine import EmConfig
+from gmmhw.em.config.engine import EmConfig, SparseConfig
 from gmmhw.em.stats_design import StatsConfig
 from gmmhw.flow.bundle.bundle import Bundle
 from gmmhw.posterior.config.engine import PosteriorConfig
@@ -21,6 +21,7 @@ CORES = {
     "stats": ("em-stats", StatsConfig(2)),
     "em": ("em", EmConfig(2, 3, rows=2)),
     "folded": ("em", EmConfig(7, 12, rows=3, steps=24, memory_bits=32)),
+    "sparse": ("em", SparseConfig(7, 12, rows=2, steps=24, chunk_dims=4)),
     "paper_em": ("em", EmConfig(4, 2, paper=True, memory_bits=32)),
     "posterior": ("posterior", PosteriorConfig(14, 150, 4, 3, 20, 256)),
     "paper_posterior": ("posterior", PaperPosteriorConfig(17, 70)),

@@ -5,9 +5,14 @@ import itertools
 import pytest
 from cores import CORES, bundle
 
-SLOW = {("folded", "verilator"), ("paper_posterior", "icarus")}
+SLOW = {("folded", "verilator"), ("sparse", "verilator"), ("paper_posterior", "icarus")}
 # The largest cores are left to the simulator that gets through them sooner.
-LEFT_OUT = {("folded", "icarus"), ("paper_em", "verilator"), ("paper_posterior", "verilator")}
+LEFT_OUT = {
+    ("folded", "icarus"),
+    ("sparse", "icarus"),
+    ("paper_em", "verilator"),
+    ("paper_posterior", "verilator"),
+}
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from gmmhw.families.targets import DEFAULT_PART, PARTS
 from gmmhw.flow.bundle.bundle import Bundle
 from gmmhw.flow.verilog import to_verilog
 
-SLOW = ("em", "paper_em", "paper_posterior")  # under Icarus
+SLOW = ("sparse", "em", "paper_em", "paper_posterior")  # under Icarus
 
 
 def run(folder, *command):

@@ -17,6 +17,7 @@ from gmmhw.em.model import reference
 from gmmhw.mixtures import DiagonalGmm
 
 FOLDED_FULL = pytest.param("folded_full", "full", marks=pytest.mark.slow)
+SPARSE = pytest.param("sparse", "diag", marks=pytest.mark.slow)
 
 
 def port_of(key):
@@ -37,7 +38,7 @@ def fit(written):
     ("key", "kind"),
     [
         *((key, "diag") for key in ("em", "folded", "paper_em")),
-        *(("em", "spherical"), ("live", "full"), ("live", "tied"), FOLDED_FULL),
+        *(("em", "spherical"), ("live", "full"), ("live", "tied"), FOLDED_FULL, SPARSE),
     ],
 )
 def test_a_fit_agrees_with_golden(key, kind, fit):
@@ -107,7 +108,7 @@ def test_a_model_smaller_than_the_core(key, kind, fit):
 
 
 @pytest.mark.parametrize(
-    ("key", "kind"), [("em", "diag"), ("folded", "diag"), ("live", "full"), FOLDED_FULL]
+    ("key", "kind"), [("em", "diag"), ("folded", "diag"), ("live", "full"), FOLDED_FULL, SPARSE]
 )
 def test_scores_and_probabilities_agree_with_float64(key, kind, written):
     config = bundle(key).config

@@ -5,7 +5,9 @@ from amaranth.hdl import ShapeLike, ValueLike
 from amaranth.lib import memory, wiring
 
 from gmmhw.blocks.bus.ports import Ports
+from gmmhw.blocks.pipeline import register, replica
 from gmmhw.blocks.queues.ports import forbid_overflow, queue_members
+from gmmhw.checks import bits_for_count
 
 
 def lut_ram(
@@ -25,6 +27,17 @@ def lut_ram(
     m.d.comb += [write.addr.eq(write_address), write.data.eq(value), write.en.eq(enable)]
     m.d.comb += read.addr.eq(read_address)
     return read.data
+
+
+def short_delay_line(m: Module, value: Value, cycles: int) -> Value:
+    """`value`, `cycles` later, in fewer registers than a chain. `cycles` is at least 3."""
+    bits = bits_for_count(cycles)
+    head, tail = Signal(bits), Signal(bits)
+    m.d.comb += [
+        head.eq(replica(m, (head + 1)[:bits])),
+        tail.eq(replica(m, (head - (cycles - 2))[:bits])),
+    ]
+    return register(m, lut_ram(m, 1 << bits, tail, head, value, 1), "delayed")
 
 
 def tally(m: Module, up: Value, down: Value, most: int, start: int = 0) -> Signal:

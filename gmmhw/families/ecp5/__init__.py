@@ -17,7 +17,7 @@ _BLOCK_RAM = {6: 212, 7: 254, 8: 271}
 _READ_BEFORE_WRITE = {6: 167, 7: 200, 8: 214}
 
 # Beyond this share of the LUTs, short wires matter more than the default placer's eye for timing.
-_CROWDED = 0.4
+_CROWDED = 0.48
 
 
 class Ecp5(Family):

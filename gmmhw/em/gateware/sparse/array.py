@@ -1,6 +1,6 @@
 """The array for wide diagonal models, which spends no cycle on a component that no row has."""
 
-from amaranth import Cat, Const, Module, Signal, Value
+from amaranth import Cat, Module, Signal, Value
 from amaranth.lib import data, wiring
 
 from gmmhw.blocks.pipeline import delay, fan_out, register
@@ -109,6 +109,7 @@ class SparseArray(FoldedRows[SparseLanes]):
             masks.start.eq(register(m, intake.begun, reset=True)),
             masks.mask.eq(register(m, intake.beat[32:][:MASK_COMPONENTS], "mask")),
             masks.capture.eq(register(m, intake.side_capture)),
+            target.start.eq(start),
             masks.masked.eq(settings.side),
             masks.last_component.eq(settings.last_component),
             masks.everything.eq(register(m, fresh | (settings.mode == Mode.RESPONSIBILITY))),
@@ -127,7 +128,7 @@ class SparseArray(FoldedRows[SparseLanes]):
             m.submodules[f"row{index}"] = row
             m.d.comb += [
                 row.orders.eq(orders[index]),
-                row.beat.eq(Cat(copies[index][:32], Const(-1, MASK_COMPONENTS))),
+                row.beat.eq(copies[index][:32]),
                 row.capture.eq(copies[index][32 + index]),
                 row.cost.eq(lanes.cost[index]),
                 lanes.seed[index].eq(row.seed),
@@ -168,6 +169,7 @@ class SparseArray(FoldedRows[SparseLanes]):
         time, candidate = R_TIME + 4, target.candidates.payload
         late = delay(m, entry, time, "scanned")
         m.d.comb += [
+            target.start.eq(start),
             target.candidates.valid.eq(delay(m, valid, time, reset=True)),
             candidate.wanted.eq(register(m, training & (some | delay(m, fresh, time - 1)))),
             *(candidate[name].eq(late[name]) for name, _ in layout),

@@ -8,7 +8,7 @@ from amaranth.lib.wiring import In, Out
 
 from gmmhw.blocks.multiplier import MULTIPLY_LATENCY, Place, multiply
 from gmmhw.blocks.pipeline import delay, fan_out, register, replica
-from gmmhw.blocks.queues.small import lut_ram
+from gmmhw.blocks.queues.small import lut_ram, short_delay_line
 from gmmhw.blocks.tree import adder_tree, tree_levels
 from gmmhw.checks import bits_for_count, ceil_div
 from gmmhw.em.config import formats
@@ -127,7 +127,7 @@ class Column(wiring.Component):
             factor = register(m, scales[row] | link.minus_r[row].shift_left(1), "factor")
             firsts.append(multiply(m, d, factor, place))
             rounded = self._round(m, firsts[-1], dithers[row], row)
-            other = Mux(choices[row], delay(m, d, _ROUNDED_TIME - _D_TIME, "d"), rounded)
+            other = Mux(choices[row], short_delay_line(m, d, _ROUNDED_TIME - _D_TIME), rounded)
             seconds.append(multiply(m, rounded, other, place.after(1))[: TauTerm.width])
             part = seconds[-1][formats.SQUARE_DROP :][: formats.SQUARE_BITS]
             m.d.comb += [
@@ -136,9 +136,9 @@ class Column(wiring.Component):
             ]
         m.d.comb += self.downstream.eq(delay(m, passed, HOP_CYCLES - 1, "hop"))
 
-        minus_rho = adder_tree(m, [first.shift_right(1) for first in firsts])
+        rho = register(m, -adder_tree(m, [first.shift_right(1) for first in firsts]), "rho")
         m.d.comb += [
-            store.terms.sum0.eq(delay(m, -minus_rho, _SQUARE_TIME - _PRODUCT_TIME + 1, "rho")),
+            store.terms.sum0.eq(short_delay_line(m, rho, _SQUARE_TIME - _PRODUCT_TIME)),
             store.terms.sum1.eq(register(m, adder_tree(m, seconds), "tau")),
         ]
         return m

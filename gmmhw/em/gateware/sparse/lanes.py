@@ -1,6 +1,6 @@
 """A sparse array's lanes: a chain of columns, each a little later than the one before."""
 
-from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth import Cat, ClockDomain, ClockSignal, DomainRenamer, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -64,10 +64,13 @@ class SparseLanes(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
+        # A column only follows its link, so no reset need cross the chip to it.
+        m.domains.columns = columns = ClockDomain(reset_less=True, local=True)
+        m.d.comb += columns.clk.eq(ClockSignal())
         link = self._head(m)
         targets = fan_out(m, Cat(self.slot, self.capture), len(self._columns), _ARRIVAL_CYCLES)
         for dim, own in enumerate(self._columns):
-            m.submodules[f"column{dim}"] = own
+            m.submodules[f"column{dim}"] = DomainRenamer("columns")(own)
             value = delay(m, self.beat[dim], _ARRIVAL_CYCLES, "value")
             m.d.comb += [own.upstream.eq(link), own.arrival.eq(Cat(value, targets[dim]))]
             link = own.downstream
@@ -79,7 +82,7 @@ class SparseLanes(wiring.Component):
             cost = Signal.like(seed, name="cost", reset_less=True)
             m.d.sync += [
                 cost.value.eq(seed.value + squares[row]),
-                cost.masked.eq(seed.masked | ~self.allowed[row]),
+                cost.masked.eq(~self.allowed[row]),
                 cost.saturated.eq(seed.saturated | saturated[row]),
             ]
             m.d.comb += self.cost[row].eq(cost)

@@ -5,7 +5,7 @@ from amaranth.hdl import ShapeLike
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from gmmhw.blocks.pipeline import delay, register
+from gmmhw.blocks.pipeline import delay, register, replica
 from gmmhw.blocks.ram import Ram, read, write
 from gmmhw.checks import bits_for_count
 from gmmhw.em.config.engine import MASK_COMPONENTS, SparseConfig
@@ -25,6 +25,7 @@ def candidate_layout(config: SparseConfig, shape: ShapeLike) -> data.StructLayou
 class Shortlist(wiring.Component):
     """Keeps a block's wanted candidates, or its last if it has none. Two blocks' lists fit.
 
+    start: a pulse before each run.
     candidates: one a cycle at most.
     summary: a pulse once a list can be read.
     address, component: a list's entry, with the list's parity above it; and what is there,
@@ -41,6 +42,7 @@ class Shortlist(wiring.Component):
                     stream.Signature(candidate_layout(config, shape), always_ready=True)
                 ),
                 "summary": Out(stream.Signature(summary_layout(config), always_ready=True)),
+                "start": In(1),
                 "address": In(address),
                 "component": Out(range(config.components)),
                 "value_address": In(address),
@@ -56,13 +58,14 @@ class Shortlist(wiring.Component):
         m.d.sync += keep.eq(valid & (given.wanted | given.last & empty))
         with m.If(valid):
             m.d.sync += empty.eq(given.last | empty & ~given.wanted)
-        entry, parity = Signal(len(self.address) - 1), Signal()
-        m.d.sync += [entry.eq(Mux(ending, 0, entry + keep)), parity.eq(parity ^ ending)]
+        entry, parity = Signal(len(self.address) - 1, reset_less=True), Signal()
+        anew = register(m, valid & given.last | self.start, "anew")
+        m.d.sync += [entry.eq(Mux(anew, 0, entry + keep)), parity.eq(parity ^ ending)]
 
         late = register(m, given, "candidate")
         for name, address in (("component", self.address), ("value", self.value_address)):
             m.submodules[name] = ram = Ram(late[name].shape(), 1 << len(address))
-            write(m, ram, Cat(entry, parity), late[name], keep)
+            write(m, ram, replica(m, Cat(entry, parity)), register(m, late[name]), replica(m, keep))
             m.d.comb += getattr(self, name).eq(read(m, ram, address))
         m.d.sync += self.summary.valid.eq(ending)
         m.d.comb += [

@@ -1,8 +1,8 @@
 """The classifier's part of `gmmhw demo`."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
-import click
 import numpy as np
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
@@ -37,9 +37,9 @@ def _draw_regions(labels: Ints, outliers: Flags, shots: Ints, states: Ints, path
         figure.savefig(draft, dpi=100)
 
 
-def run(folder: Path) -> None:
+def run(folder: Path) -> Iterator[str]:
     shots, states = draw(example_model(), _SHOTS, np.random.default_rng(0))
-    click.echo(f"Classifier: scikit-learn's QDA of {_SHOTS:,} made-up shots of a three-level qubit")
+    yield (f"Classifier: scikit-learn's QDA of {_SHOTS:,} made-up shots of a three-level qubit")
     model = QuadraticDiscriminantAnalysis().fit(shots, states)
     golden = Classifier(model, input_bits=EXAMPLE_INPUT_BITS, device="golden")
     rtl = Classifier(model, input_bits=EXAMPLE_INPUT_BITS, device="sim", interval=1)
@@ -48,7 +48,7 @@ def run(folder: Path) -> None:
     labels, outliers = rtl.predict(grid), rtl.is_outlier(grid)
     require_equal("labels", labels, golden.predict(grid))
     require_equal("outliers", outliers, golden.is_outlier(grid))
-    click.echo(
+    yield (
         f"  {len(grid):,} samples in {rtl.report_.cycles:,} cycles of simulated RTL, each labelled "
         f"{figures(rtl.config())['latency_cycles']} cycles after it came.\n"
         f"  The result equals the golden model's, bit for bit.\n  {golden.verify(shots)}"
@@ -56,4 +56,4 @@ def run(folder: Path) -> None:
     picture, bundle = folder / "demo-classifier.png", folder / "demo-classifier"
     _draw_regions(labels.astype(np.int64), outliers, shots[:_DOTS], states[:_DOTS], picture)
     rtl.verilog(bundle)
-    click.echo(f"  Wrote {picture}, and that core's Verilog to {bundle}")
+    yield (f"  Wrote {picture}, and that core's Verilog to {bundle}")

@@ -1,8 +1,7 @@
 """The posterior half of `gmmhw demo`."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
-
-import click
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -10,7 +9,7 @@ if TYPE_CHECKING:
 _COMPONENTS, _BEST, _FRAMES = 32, 5, 2000
 
 
-def run(photo: "ArrayLike") -> None:
+def run(photo: "ArrayLike") -> Iterator[str]:
     """Fit full covariances to 2 x 2 patches of `photo`, and extract other patches' posteriors."""
     import numpy as np
     from sklearn.feature_extraction.image import extract_patches_2d
@@ -25,7 +24,7 @@ def run(photo: "ArrayLike") -> None:
     training, frames = patches.reshape(2, _FRAMES, -1).astype(np.float64)
     fitted = GaussianMixture(_COMPONENTS, reg_covar=25, tol=0.05, random_state=0).fit(training)
     model = FullGmm(fitted.weights_, fitted.means_, fitted.precisions_)
-    click.echo(
+    yield (
         f"Posterior engine: the best {_BEST} of {_COMPONENTS} Gaussians for {_FRAMES:,} patches "
         f"of {model.dims} values"
     )
@@ -36,7 +35,7 @@ def run(photo: "ArrayLike") -> None:
         indices, posteriors, _ = results = rtl.extract(frames)
         require_equal("posteriors", results, golden.extract(frames))
     expected = exact.posteriors(exact.rescore(model, frames, indices), indices >= 0, 0)
-    click.echo(
+    yield (
         f"  Both stages in simulated RTL: {_FRAMES:,} patches in {rtl.report.cycles:,} cycles, "
         f"{rtl.report.host_items:,} of them on the host.\n"
         "  The result equals the golden model's, bit for bit.\n"

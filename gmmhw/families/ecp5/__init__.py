@@ -58,12 +58,14 @@ class Ecp5(Family):
         return limits
 
     def place(self, cells: dict[str, Cell], part: Part, margin: int = 0) -> tuple[str, ...]:
-        from gmmhw.families.ecp5.floorplan import pin_rams  # SciPy is slow to import
+        from gmmhw.families.ecp5.floorplan import gather_rams, pin_rams  # SciPy imports slowly
         from gmmhw.families.ecp5.pinning import pin_multipliers, tie_locally
 
         pin_multipliers(cells, part)
         crowded = self.count(cells.values())["luts"] > _CROWDED * part.resources.luts
         rams_pinned = pin_rams(cells, part, margin)
+        if not rams_pinned:
+            gather_rams(cells, part)
         tie_locally(cells)
         if rams_pinned and crowded:
             return "--placer", "static"

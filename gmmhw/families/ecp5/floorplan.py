@@ -19,6 +19,7 @@ _RAMS = ("DP16KD", "PDPW16KD")
 _BELOW = 12  # rows from a multiplier to the RAMs that serve it
 _MOST_LOADS = 32  # a net with more is a clock, a reset or an enable, and says nothing of nearness
 _FARTHEST = 12  # nets
+_WIDE_QUEUE = 6  # block RAMs
 
 
 def _position(cell: Cell) -> list[int]:
@@ -40,6 +41,27 @@ def _nearest(cells: list[Cell], sources: list[int]) -> NDArray[np.int32]:
     graph = coo_array((np.ones(len(links)), links.T.astype(np.int32)), (size, size))
     found = dijkstra(graph, False, sources, True, limit=2 * _FARTHEST, min_only=True)
     return found[2]
+
+
+def gather_rams(cells: dict[str, Cell], part: Part) -> None:
+    """Put the RAMs of a wide queue side by side, in the middle of the bottom row.
+
+    One net, which must settle within a cycle, enables them all. The placer would scatter them.
+    """
+    queues = defaultdict(list)
+    for name in sorted(cells):
+        if cells[name]["type"] in _RAMS and isinstance(
+            net := cells[name]["connections"]["CEB"][0], int
+        ):
+            queues[net].append(cells[name])
+    _, ram_rows, columns = sites_of(part)
+    sites = sorted(
+        ((x + 2 * z, z) for x in columns for z in range(4)),
+        key=lambda site: abs(site[0] - columns[len(columns) // 2]),
+    )
+    wide = [ram for rams in queues.values() if len(rams) >= _WIDE_QUEUE for ram in rams]
+    for ram, (x, z) in zip(wide, sorted(sites[: len(wide)]), strict=False):
+        ram["attributes"]["BEL"] = f"X{x}/Y{ram_rows[-1]}/EBR{z}"
 
 
 def pin_rams(named_cells: dict[str, Cell], part: Part, margin: int = 0) -> bool:

@@ -26,11 +26,11 @@ FRAME_BUFFERS = 2
 
 ENTRY_LATENCY = Bank.read_latency()
 """From a list entry's address to its contents."""
-FETCH_LATENCY = ENTRY_LATENCY + 1 + Bank.read_latency(staged=True) + 1 + MULTIPLY_LATENCY
+FETCH_LATENCY = ENTRY_LATENCY + 2 + Bank.read_latency(staged=True) + 1 + MULTIPLY_LATENCY
 """From `fetch.start` until the frame's first feature and its square are ready to be stored.
 
-The stages: the pair's entry, the address counter, the frame memory, an operand register and the
-squarer.
+The stages: the pair's entry, a register, the address counter, the frame memory, an operand register
+and the squarer.
 """
 LINK_LAG = ENTRY_LATENCY + 2
 """From LINK until its new entry is made: the old one is read, tested, and its list's head read."""

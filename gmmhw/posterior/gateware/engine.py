@@ -137,7 +137,7 @@ class PosteriorEngine(wiring.Component):
         rescoring, launch, start, clearing = Signal(), Signal(), Signal(), Signal()
         m.d.comb += start.eq(delay(m, launch, _PHASE_SETUP, reset=True))
         for block in (feeder, loader, sequencer, scheduler, wanted, walk, readout):
-            m.d.comb += block.settings.eq(settings)
+            m.d.comb += block.settings.eq(replica(m, settings))
         for phased in (loader, sequencer, scheduler):
             m.d.comb += [phased.start.eq(start), phased.rescoring.eq(rescoring)]
         # The timer first sweeps the units' list heads, emptying each with a SEEK.

@@ -9,12 +9,12 @@ from amaranth.lib import data
 
 from gmmhw.blocks.bus.registers import RegisterFile
 from gmmhw.blocks.heap.config import MAX_BEST
-from gmmhw.blocks.pipeline import register
+from gmmhw.blocks.pipeline import register, replica
 from gmmhw.posterior.config import formats as fmt
 from gmmhw.posterior.config.engine import Mode, PosteriorConfig
 
-SETTLING_CYCLES = 4
-"""Cycles allowed for `derive_settings`, which has three stages: look up, compare and combine."""
+SETTLING_CYCLES = 7
+"""Cycles for `derive_settings`: three to look up, two to compare, one to combine, and one spare."""
 
 
 def settings_layout(config: PosteriorConfig) -> data.StructLayout:
@@ -36,7 +36,8 @@ def derive_settings(
     """Fill `settings`, and return whether any is out of range."""
 
     def table(entry: Callable[[int], int], index: Value) -> Value:
-        return register(m, Array(entry(i) for i in range(1 << len(index)))[index], "looked_up")
+        values = Array(entry(i) for i in range(1 << len(index)))
+        return replica(m, register(m, values[replica(m, index)], "looked_up"))
 
     pairs = settings.dims[1:]
     derived = {
@@ -57,6 +58,8 @@ def derive_settings(
         (settings.best, MAX_BEST),
         (settings.best, Mux(mode.select, settings.components, MAX_BEST)),
     )
-    faults = [register(m, (value == 0) | (value > limit), "fault") for value, limit in limits]
+    copies = [[x if isinstance(x, int) else replica(m, x) for x in pair] for pair in limits]
+    faults = [register(m, (value == 0) | (value > limit), "fault") for value, limit in copies]
     senseless = ~mode.select & (~mode.rescore | mode.kept)
-    return register(m, reduce(or_, faults) | senseless | settings.dims[0], "invalid")
+    faults.append(register(m, senseless | settings.dims[0], "fault"))
+    return register(m, reduce(or_, faults), "invalid")

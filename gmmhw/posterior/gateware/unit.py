@@ -87,8 +87,8 @@ class Unit(wiring.Component):
             fmt.OPERAND_BITS, config.unit_features, beside, staged=True
         )
         address = Signal.like(pair_frame, reset_less=True)
-        starting = delay(m, chain.fetch.start, ENTRY_LATENCY, reset=True)
-        first = Mux(chain.rescoring, pair_frame, chain.frame_or_gaussian)
+        starting = delay(m, chain.fetch.start, ENTRY_LATENCY + 1, reset=True)
+        first = register(m, Mux(chain.rescoring, pair_frame, chain.frame_or_gaussian), "first")
         m.d.sync += address.eq(Mux(starting, first, address + 1))
         mine = (bus.op == Op.FEATURE) & (bus.unit == self._index)
         m.d.comb += [

@@ -1,6 +1,6 @@
 import pytest
 
-from gmmhw.families.ecp5.floorplan import pin_rams
+from gmmhw.families.ecp5.floorplan import gather_rams, pin_rams
 from gmmhw.families.ecp5.pinning import pin_multipliers
 from gmmhw.families.targets import DEFAULT_PART, PARTS
 
@@ -45,6 +45,19 @@ def test_rams_go_by_their_multipliers_and_the_rest_along_the_bottom():
         (x, y), (near_x, near_y) = position(cells[ram]), position(cells[multiplier])
         assert abs(x - near_x) <= 1
         assert y == (row or near_y + 12)
+
+
+def test_only_a_wide_queues_rams_are_gathered():
+    enables = [7] * 6 + [8] * 5 + ["1"] * 6
+    cells = {f"ram{i}": cell("DP16KD") for i in range(len(enables))} | {"other": cell("PDPW16KD")}
+    for i, enable in enumerate(enables):
+        cells[f"ram{i}"]["connections"]["CEB"] = [enable]
+    gather_rams(cells, DEFAULT_PART)
+    pinned = {name: position(ram) for name, ram in cells.items() if ram["attributes"]}
+    assert list(pinned) == [f"ram{i}" for i in range(6)]
+    columns, rows = map(set, zip(*pinned.values(), strict=True))
+    assert (len(columns), rows) == (6, {82})
+    assert max(columns) - min(columns) < 14
 
 
 def test_rams_stay_free_unless_one_asks():

@@ -49,11 +49,9 @@ def gather_rams(cells: dict[str, Cell], part: Part) -> None:
     One net, which must settle within a cycle, enables them all. The placer would scatter them.
     """
     queues = defaultdict(list)
-    for name in sorted(cells):
-        if cells[name]["type"] in _RAMS and isinstance(
-            net := cells[name]["connections"]["CEB"][0], int
-        ):
-            queues[net].append(cells[name])
+    for _, cell in sorted(cells.items()):
+        if cell["type"] == "DP16KD" and isinstance(net := cell["connections"]["CEB"][0], int):
+            queues[net].append(cell)
     _, ram_rows, columns = sites_of(part)
     sites = sorted(
         ((x + 2 * z, z) for x in columns for z in range(4)),

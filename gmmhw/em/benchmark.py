@@ -33,7 +33,7 @@ from gmmhw.flow.design import require_equal
 from gmmhw.mixtures import DiagonalGmm, FullGmm, Gmm
 
 SHAPES = tuple((dims, components) for dims in (3, 6) for components in (2, 4, 6))
-FOLDED_SHAPES = ((13, 16), (60, 64))
+FOLDED_SHAPE = (60, 64)
 FULL_SHAPES = ((2, 3), (3, 8), (32, 16))
 _SPEECH_COMPONENTS = 64
 _FOLDED_SHARE = 100
@@ -65,7 +65,7 @@ def em_build(root: Path, dims: int, components: int, **where: Any) -> Build:
 
 def tasks(request: Request) -> list[Task]:
     root, part = request.root, DEFAULT_PART.name
-    builds = [em_build(root, *shape, part=part) for shape in (*SHAPES, *FOLDED_SHAPES)]
+    builds = [em_build(root, *shape, part=part) for shape in (*SHAPES, FOLDED_SHAPE)]
     builds += [em_build(root, *shape, covariance="full", part=part) for shape in FULL_SHAPES]
     found = [Task(build, partial(measure, build, request.rows)) for build in builds]
     if request.feats:

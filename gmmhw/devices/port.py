@@ -1,19 +1,12 @@
 """What the host can do to an engine, wherever the engine is."""
 
 from contextlib import AbstractContextManager
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from numpy.typing import ArrayLike
 
+from gmmhw.boards.staging import Ahead
 from gmmhw.words import Words
-
-
-class Ahead(NamedTuple):
-    """Data for the next run, to `stage` during this one. The engine has DRAM to itself at first."""
-
-    address: int
-    data: ArrayLike
-    after_cycles: int
 
 
 class Port(Protocol):
@@ -47,6 +40,7 @@ class Port(Protocol):
         """Start a run, feed it `data` (beats, words), and return its results (beats, words).
 
         `max_cycles` bounds the engine's own work, given input and DRAM that never make it wait.
+        Anything `ahead` is staged during the run.
         """
 
     def elapsed(self, cycles: int) -> int:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from gmmhw.blocks.bus.config import ADDRESS_BITS, CONTROL
 from gmmhw.boards.board import Board
-from gmmhw.devices.port import Ahead
+from gmmhw.boards.staging import Ahead
 from gmmhw.flow.conditions import Conditions
 from gmmhw.flow.simulator import Dram
 from gmmhw.words import Words

@@ -16,7 +16,7 @@ from gmmhw.boards.host.streaming import Run
 from gmmhw.boards.host.transports import LinkError, Transport, open_transport
 from gmmhw.boards.identity import Identity
 from gmmhw.boards.protocol import DIRECTORY_BYTES, IDENTITY_WORDS, Op, Space, Status
-from gmmhw.devices.port import Ahead
+from gmmhw.boards.staging import Ahead
 from gmmhw.errors import GmmhwError, InputError
 from gmmhw.progress import log
 from gmmhw.words import Words

@@ -8,9 +8,10 @@ import numpy as np
 from gmmhw.arrays import Floats, Ints
 from gmmhw.blocks.bus.config import CYCLES, LINE_BYTES
 from gmmhw.blocks.softmax.model import softmax_and_shares
+from gmmhw.boards.staging import Ahead
 from gmmhw.checks import bits_for_count, ceil_div
 from gmmhw.devices.open import Device
-from gmmhw.devices.port import Ahead, Port
+from gmmhw.devices.port import Port
 from gmmhw.devices.report import RunReport
 from gmmhw.errors import InputError
 from gmmhw.families.targets import Target

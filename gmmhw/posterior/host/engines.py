@@ -1,6 +1,8 @@
 """The default posterior engine in integers: behind a `Port`, or as its golden twin."""
 
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -29,8 +31,8 @@ if TYPE_CHECKING:
     from gmmhw.posterior.gateware.engine import PosteriorEngine
 
 _GOLDEN_BATCH = 4096
-_RUN_FRAMES = 1 << 16  # that are sorted into batches together
-_TURN_BATCHES = 16  # after which another client may have the board
+_RUN_FRAMES = 1 << 16
+_TURN_BATCHES = 8  # that are sorted together, and after which another client may have the board
 _PROFILE = ("row_cycles", "dram_waits", "heap_waits")
 _STATUS = (CYCLES.name, "dram_lines", *_PROFILE)
 
@@ -164,10 +166,10 @@ class RtlEngine:
         if max(ends) > self._stages[0]:
             mode &= ~Mode.STAGED
         size = self.batch_frames(best)
-        if Mode.RESCORE in mode and models.weights is not None and len(features) > size:
-            batches = alike_batches(features, models.weights, size)
-        else:
-            batches = np.split(np.arange(len(features)), range(size, len(features), size))
+        turns = ceil_div(len(features), _TURN_BATCHES * size)
+        step = size * ceil_div(len(features), turns * size)
+        weights = models.weights if Mode.RESCORE in mode else None
+        sorting = partial(_batches, features, weights, size, step)
         features = np.pad(features, ((0, 0), (0, models.dims % 2)))
         settings = {
             "mode": mode,
@@ -180,11 +182,12 @@ class RtlEngine:
             "full_base": self._full_base + part.start * fmt.full_lines(models.dims),
         }
         given = features if lists is None else np.hstack([features, lists])
+        batches: list[Ints] = []
         words: list[Words] = []
-        for first in range(0, len(batches), _TURN_BATCHES):
-            words += self._turn(
-                settings, [given[b] for b in batches[first : first + _TURN_BATCHES]]
-            )
+        with ThreadPoolExecutor(1) as pool:  # which sorts for a turn while the one before runs
+            for turn in pool.map(sorting, range(0, len(features), step)):
+                batches += turn
+                words += self._turn(settings, [given[batch] for batch in turn])
         parts = [decode(w, mode, len(b), best) for w, b in zip(words, batches, strict=True)]
         return joined(parts, np.concatenate(batches))
 
@@ -237,6 +240,16 @@ class RtlEngine:
 
     def close(self) -> None:
         self._port.close()
+
+
+def _batches(
+    features: Ints, weights: Floats | None, size: int, count: int, first: int
+) -> list[Ints]:
+    """The numbers of up to `count` frames from `first` on, in batches."""
+    own = features[first : first + count]
+    if weights is not None and len(own) > size:
+        return [first + batch for batch in alike_batches(own, weights, size)]
+    return np.split(first + np.arange(len(own)), range(size, len(own), size))
 
 
 def _gateware(config: PosteriorConfig) -> "PosteriorEngine":

@@ -73,15 +73,21 @@ class Softmax(wiring.Component):
         self._config, self._screening = config, screening
         self._carried = {"score": signed(config.score_bits), "tag": tag_bits}
         self._share = {"share": config.gap_bits if tag_bits else 0}
-        result = data.StructLayout(
-            self._carried | self._share | {"posterior": config.posterior_bits + 1, "last": 1}
+        given, result = (
+            data.StructLayout(
+                {name: shape for name, shape in fields.items() if shape} | {"last": 1}
+            )
+            for fields in (
+                self._carried,
+                self._carried | self._share | {"posterior": config.posterior_bits + 1},
+            )
         )
         self._depth = max(16, 1 << bits_for_count(config.best))
         self.capacity = 3 * self._depth + _DONE_DEPTH + 1
         self._sum_bits = config.posterior_bits + config.best.bit_length()
         super().__init__(
             {
-                "scores": In(stream.Signature(data.StructLayout(self._carried | {"last": 1}))),
+                "scores": In(stream.Signature(given)),
                 "prune": In(config.gap_bits),
                 "posteriors": Out(stream.Signature(result)),
             }

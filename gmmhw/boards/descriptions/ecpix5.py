@@ -10,8 +10,8 @@ BOARDS = [
         platform="amaranth_boards.ecpix5:ECPIX585Platform",
         part="LFE5U-85F-8",
         system_mhz=75,
-        engine_mhz=175,
-        design_mhz={"em": 200, "posterior": 190},
+        engine_mhz=190,
+        design_mhz={"em": 200},
         dram=Dram("ddr3", "MT41K256M16", size=512 << 20, read_mb_per_s=557, refresh_ns=260),
         buffers=Buffers(udp=512, data=2048, results=2048),
         lights={
